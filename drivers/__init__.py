@@ -1,0 +1,1 @@
+"""Device drivers. `Bench` finds them by name, through entry points."""

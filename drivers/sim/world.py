@@ -1,0 +1,123 @@
+"""The state of a simulated bench, and the light that it puts on the sensor."""
+
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from optibench.core.devices import Clock, DriverContext
+from optibench.core.lens import Lens
+from optibench.core.mirror.plate import SEGMENTS
+from optibench.core.optics import Blur, Optics, Wavefront
+from optibench.core.resampling import area_matrix, to_linear
+from optibench.core.spectrum import Spectrum
+from optibench.core.types import Array, Roi, Shape
+from optibench.drivers.sim.truth import Truth
+
+T = TypeVar("T")
+
+FOCUS_POSITION = 12.5e-3
+_MIRROR_RESPONSE = 2e-3
+_SCREEN_LATENCY = 40e-3
+_SOURCE_ELECTRONS = 2e8  # per second, over the whole spot
+_SCREEN_ELECTRONS = (1.8e5, 2.4e5, 1.5e5)  # per second and sensor pixel, for each primary fully lit
+_TAILS = 32  # pixels rendered beyond the window that a twin would choose
+
+
+class Lagging(Generic[T]):
+    """A setting that the light follows only after a delay, so that a frame taken too soon is stale."""
+
+    def __init__(self, value: T, delay: float, clock: Clock) -> None:
+        self._shown = self.latest = value
+        self._delay, self._clock, self._due = delay, clock, clock.now()
+
+    def set(self, value: T) -> None:
+        self._shown, self.latest, self._due = self.get(), value, self._clock.now() + self._delay
+
+    def get(self) -> T:
+        return self.latest if self._clock.now() >= self._due else self._shown
+
+
+class World:
+    """What the five simulated devices of one bench share."""
+
+    def __init__(self, context: DriverContext) -> None:
+        self.settings = settings = context.settings
+        self.truth = Truth.draw(settings.simulation.seed, settings.optics.pupil_diameter)
+        self._piezo: Array | float = 0.0
+        self.drive: Lagging[Array] = Lagging(np.zeros(SEGMENTS), _MIRROR_RESPONSE, context.clock)
+        self.picture: Lagging[Array | None] = Lagging(None, _SCREEN_LATENCY, context.clock)
+        self.source_on = False
+        self.stage_position = FOCUS_POSITION
+        self._psf_state: tuple[bytes, float] | None = None
+        self._psfs: dict[Spectrum, tuple[Tensor, Roi]] = {}
+
+    @classmethod
+    def of(cls, context: DriverContext) -> "World":
+        if cls not in context.shared:
+            context.shared[cls] = cls(context)
+        world: World = context.shared[cls]
+        return world
+
+    def write(self, volts: Array) -> None:
+        mirror = self.truth.mirror
+        self._piezo = mirror.hysteresis.advance(self._piezo, mirror.command(volts))
+        self.drive.set(mirror.hysteresis.output(self._piezo))
+
+    def wavefront(self) -> Lens:
+        """The true wavefront in the pupil now."""
+        return Lens.from_dense(self.truth.mirror.opd(self.drive.get()))
+
+    def flux(self, sensor: Shape, roi: Roi, colour_filter: Spectrum | None) -> Tensor:
+        """Electrons per second on each pixel of a region, behind a filter."""
+        centre = (sensor[0] // 2, sensor[1] // 2)
+        flux = torch.zeros(roi.shape)
+        if self.source_on:
+            psf, window = self._psf(self.settings.source.spectrum, colour_filter, centre)
+            seen = window.overlap(roi)
+            flux[seen.within(roi)] += _SOURCE_ELECTRONS * psf[seen.within(window)]
+        if (picture := self.picture.get()) is not None:
+            for primary, spectrum in enumerate(self.settings.primaries):
+                if picture[..., primary].any():
+                    psf, window = self._psf(spectrum, colour_filter, centre)
+                    flux += _SCREEN_ELECTRONS[primary] * self._image(picture[..., primary], psf, window, roi)
+        return flux
+
+    def _image(self, plane: Array, psf: Tensor, window: Roi, roi: Roi) -> Tensor:
+        """One primary of the screen through a PSF. The screen's middle pixel lies where the point source does."""
+        scale, matrices, starts, lit = self.settings.screen_scale, [], [], []
+        for axis in (0, 1):
+            used = np.flatnonzero(plane.any(axis=1 - axis))
+            edge = window.centre[axis] + 0.5 + (used[0] - plane.shape[axis] // 2 - 0.5) * scale
+            reach = window.shape[axis] // 2
+            start = max(int(np.floor(edge)), roi[axis] - reach)
+            end = min(int(np.ceil(edge + (np.ptp(used) + 1) * scale)), roi[axis] + roi.shape[axis] + reach)
+            if end <= start:
+                return torch.zeros(roi.shape)
+            lit.append(slice(used[0], used[-1] + 1))
+            matrices.append(area_matrix((start - edge) / scale, 1 / scale, end - start, np.ptp(used) + 1) * scale)
+            starts.append(start)
+        rows, columns, light = map(torch.from_numpy, (*matrices, to_linear(plane[lit[0], lit[1]])))
+        view = Roi(roi.top - starts[0], roi.left - starts[1], *roi.shape)
+        return Blur(psf, (len(rows), len(columns)), view)(rows @ light @ columns.T)
+
+    def _psf(self, light: Spectrum, colour_filter: Spectrum | None, centre: tuple[int, int]) -> tuple[Tensor, Roi]:
+        """The PSF times the share of the light that the filter passes, and where it lies on the sensor."""
+        state = (self.drive.get().tobytes(), self.stage_position)
+        if state != self._psf_state:
+            self._psf_state, self._psfs = state, {}
+        spectrum = light if colour_filter is None else light * colour_filter
+        if spectrum not in self._psfs:
+            optics = Optics(
+                wavelengths=[spectrum],
+                f_number=self.settings.f_number,
+                pixel=self.settings.camera.pixel,
+                defocus=self.stage_position - FOCUS_POSITION,
+                oversampling=1.25,
+            )
+            wavefront = Wavefront.of(self.wavefront()) + optics.shift(torch.from_numpy(self.truth.offset))
+            window = optics.locate(wavefront, centre)
+            window = Roi.around(window.centre, (window.height + 2 * _TAILS,) * 2)
+            self._psfs[spectrum] = optics.psf_on(wavefront, centre, window)[0] * spectrum.total / light.total, window
+        return self._psfs[spectrum]

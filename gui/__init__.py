@@ -1,0 +1,1 @@
+"""The lab window. It holds no logic of its own."""

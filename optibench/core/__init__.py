@@ -1,0 +1,1 @@
+"""What applies a calibration: lenses, optics, the twin, device interfaces, the bench and its files."""

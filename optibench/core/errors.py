@@ -1,0 +1,29 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+
+class OptibenchError(Exception):
+    """Base of every error whose message names a cause and a remedy."""
+
+
+class InputError(OptibenchError, ValueError):
+    """A file, a setting or an argument is wrong."""
+
+
+class MissingConventionError(InputError):
+    """A lens file leaves conventions open, and the caller has not stated them."""
+
+    def __init__(self, message: str, missing: tuple[str, ...]) -> None:
+        super().__init__(message)
+        self.missing = missing
+
+
+class DeviceError(OptibenchError):
+    """A device is absent, or refused a request."""
+
+
+class CalibrationError(OptibenchError):
+    """A calibration is absent, belongs to another bench, or could not be made."""
+
+
+class ModelUnavailableError(OptibenchError):
+    """A pretrained model, or the extra that runs it, cannot be had."""

@@ -1,0 +1,63 @@
+"""Reading and writing files so that a fault names the file and costs no data."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from optibench.core.errors import InputError
+from optibench.core.types import FilePath
+
+
+def existing_file(path: FilePath) -> Path:
+    file = Path(path)
+    if not file.is_file():
+        raise InputError(f"{file}: {'is a folder, not a file' if file.is_dir() else 'no such file'}")
+    if not file.stat().st_size:
+        raise InputError(f"{file}: the file is empty")
+    return file
+
+
+def read_text(path: Path) -> str:
+    """The text of a file saved as UTF-8, UTF-16 or Windows' Western code page."""
+    from charset_normalizer import from_path
+
+    match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    text = str(match or "").lstrip("\ufeff")
+    if match is None or "\0" in text:
+        raise InputError("this is not a text file, or it is cut short")
+    return text
+
+
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
+    """Put the file's name before any complaint about its content."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{path}: {error}",)
+        raise
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only once it is written whole."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"{target}: is a folder; name a file to write")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{target.stem}.{os.getpid()}{target.suffix}")
+    try:
+        yield temporary
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def check_format(found: object, version: object, expected: str, newest: int) -> None:
+    """Refuse a file of another kind, or one that a later optibench wrote."""
+    if found != expected:
+        other = f" but {found}" if isinstance(found, str) else ""
+        raise InputError(f"this is not an {expected} file{other}")
+    if version not in range(1, newest + 1):
+        raise InputError(f"its format version is {version}, and this optibench reads up to {newest}; upgrade")

@@ -1,0 +1,43 @@
+"""Moving images between pixel grids, one matrix for each axis, and between sRGB and linear light."""
+
+import numpy as np
+
+from optibench.core.types import Array
+
+
+def area_matrix(start: float, step: float, count: int, cells: int) -> Array:
+    """How much of each of `cells` unit cells lies in each of `count` intervals of length `step`.
+
+    Cell j spans j to j + 1, and the first interval begins at `start`. The result is intervals × cells.
+    """
+    edges = start + step * np.arange(count + 1)
+    covered = np.clip(edges[:, None] - np.arange(cells), 0, 1)
+    return np.diff(covered, axis=0).astype(np.float32)
+
+
+def scene_kernel(psf: Array, scale: float) -> Array:
+    """A PSF on sensor pixels as the blur of one scene pixel on a grid of scene pixels, `scale` times wider.
+
+    The scene pixel emits over its area and the grid's cell collects over its own, which makes a triangle.
+    """
+
+    def triangles(size: int) -> Array:
+        half = int(np.ceil(size // 2 / scale))
+        distance = (np.arange(size) - size // 2) / scale - np.arange(-half, half + 1)[:, None]
+        return np.maximum(1 - np.abs(distance), 0).astype(np.float32)
+
+    return np.asarray(triangles(psf.shape[-2]) @ psf @ triangles(psf.shape[-1]).T)
+
+
+def to_linear(image: Array) -> Array:
+    """8-bit sRGB as linear light from 0 to 1."""
+    levels = np.arange(256) / 255
+    table = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+    return np.asarray(table.astype(np.float32)[image])
+
+
+def to_srgb(linear: Array) -> Array:
+    """Linear light as 8-bit sRGB, for people and for networks that were trained on photos."""
+    light = np.clip(linear, 0, 1)
+    encoded = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
+    return np.asarray(np.rint(encoded * 255), np.uint8)

@@ -1,0 +1,128 @@
+"""`bench.toml`: the bench as its user describes it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, StrictBool, StrictInt, model_validator
+
+from optibench.core.errors import InputError
+from optibench.core.files import existing_file, naming
+from optibench.core.mirror.plate import CLEAR_APERTURE
+from optibench.core.spectrum import Spectrum, check_wavelength
+from optibench.core.tables import Duration, Length, Table, Width, beside, read_toml
+from optibench.core.types import FilePath
+
+Wavelength = Annotated[Length, AfterValidator(check_wavelength)]
+
+
+class OpticsSettings(Table):
+    objective_focal_length: Length
+    relay_focal_lengths: tuple[Length, Length]
+    pupil_diameter: Length
+
+    @model_validator(mode="after")
+    def _fits_the_mirror(self) -> Self:
+        if self.pupil_diameter > CLEAR_APERTURE:
+            raise InputError(f"pupil_diameter is past the mirror's clear aperture, {CLEAR_APERTURE * 1e3} mm")
+        return self
+
+
+class Band(Table):
+    wavelength: Wavelength
+    bandwidth: Width
+
+    @property
+    def spectrum(self) -> Spectrum:
+        return Spectrum.gaussian(self.wavelength, self.bandwidth)
+
+
+class DeviceSettings(Table):
+    """Keys beyond those of its class belong to the driver, which checks them when the bench opens."""
+
+    model_config = ConfigDict(extra="allow")
+    driver: str
+
+
+class MirrorSettings(DeviceSettings):
+    settle: Duration
+
+
+class CameraSettings(DeviceSettings):
+    pixel: Annotated[Length, Field(le=1e-4)]
+
+
+class SourceSettings(Band, DeviceSettings):
+    model_config = ConfigDict(extra="allow")
+
+
+class ScreenSettings(DeviceSettings):
+    pitch: Length
+    distance: Length
+    latency: Duration
+    primaries: tuple[Band, Band, Band]
+
+
+class SimulationSettings(Table):
+    seed: Annotated[StrictInt, Field(ge=0)] = 0
+    real_time: StrictBool = False
+
+
+class BenchSettings(Table):
+    calibration: str = "calibration.h5"
+    optics: OpticsSettings
+    mirror: MirrorSettings
+    camera: CameraSettings
+    source: SourceSettings
+    screen: ScreenSettings
+    stage: DeviceSettings | None = None
+    simulation: SimulationSettings = SimulationSettings()
+    _file: Path = PrivateAttr(Path("bench.toml"))
+
+    @model_validator(mode="after")
+    def _screen_is_imaged(self) -> Self:
+        if self.screen.distance <= self.optics.objective_focal_length:
+            raise InputError("screen.distance must be longer than the objective's focal length")
+        return self
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        file = existing_file(path)
+        with naming(file):
+            settings = cls.parse(read_toml(file))
+        settings._file = file.absolute()
+        return settings
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def calibration_file(self) -> Path:
+        return beside(self._file, self.calibration)
+
+    @property
+    def f_number(self) -> float:
+        return self.optics.relay_focal_lengths[1] / self.optics.pupil_diameter
+
+    @property
+    def screen_scale(self) -> float:
+        """Sensor pixels across one screen pixel."""
+        objective, (first, second) = self.optics.objective_focal_length, self.optics.relay_focal_lengths
+        magnification = objective / (self.screen.distance - objective) * second / first
+        return self.screen.pitch * magnification / self.camera.pixel
+
+    @property
+    def primaries(self) -> list[Spectrum]:
+        """The screen's red, green and blue."""
+        return [band.spectrum for band in self.screen.primaries]
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that a calibration depends on."""
+        return {
+            "last relay lens": self.optics.relay_focal_lengths[1],
+            "pupil diameter": self.optics.pupil_diameter,
+            "pixel": self.camera.pixel,
+            "mirror driver": self.mirror.driver,
+            "camera driver": self.camera.driver,
+            "simulation seed": self.simulation.seed,
+        }

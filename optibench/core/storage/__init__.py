@@ -1,0 +1,1 @@
+"""Run and calibration files. Both open in plain h5py."""

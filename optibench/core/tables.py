@@ -1,0 +1,69 @@
+"""Settings from TOML: quantities carry units, and an unknown key is an error that suggests the right one."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from optibench.core import units
+from optibench.core.errors import InputError
+from optibench.core.files import read_text
+
+Length = Annotated[float, BeforeValidator(units.length), Field(gt=0)]
+Width = Annotated[float, BeforeValidator(units.length), Field(ge=0)]
+Duration = Annotated[float, BeforeValidator(units.duration), Field(ge=0)]
+
+
+def refuse_unknown(keys: Iterable[str], known: Iterable[str]) -> None:
+    allowed = sorted(known)
+    for key in keys:
+        if key not in allowed:
+            close = get_close_matches(key.lower(), allowed, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"known are {', '.join(allowed)}"
+            raise InputError(f"unknown key {key!r}; {hint}")
+
+
+class Table(BaseModel):
+    """A table of a settings file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            extra = data.keys() - cls.model_fields.keys()
+            if cls.model_config["extra"] == "allow":  # only a likely misspelling of a missing key is refused
+                missing = cls.model_fields.keys() - data.keys()
+                extra = {key for key in extra if get_close_matches(key.lower(), missing, cutoff=0.8)}
+            refuse_unknown(sorted(extra), cls.model_fields)
+        return data
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any], where: str = "") -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as invalid:
+            faults = []
+            for fault in invalid.errors()[:3]:
+                place = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
+                cause = "is missing" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+                faults.append(f"{place}: {cause}" if place else cause)
+            raise InputError("; ".join(faults)) from invalid
+
+
+def read_toml(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(file))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"the TOML is broken: {error}. A quantity needs quotes, and a Windows path single quotes"
+        ) from error
+
+
+def beside(file: Path, written: str) -> Path:
+    """A path as written in a settings file, on any system: relative ones start at that file's folder."""
+    return file.parent / Path(written.replace("\\", "/")).expanduser()
