@@ -26,6 +26,11 @@ class Psf:
         return np.asarray(self.image, dtype, copy=copy)
 
     @property
+    def reach(self) -> int:
+        """Pixels from the middle of the window to its edge."""
+        return self.roi.height // 2
+
+    @property
     def lost(self) -> float:
         """The share of the light that falls outside the window, in the worst channel."""
         return max(1 - float(self.image.sum((-2, -1)).min()), 0.0)

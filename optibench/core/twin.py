@@ -10,7 +10,7 @@ from optibench.core.optics import Optics
 from optibench.core.records import Psf
 from optibench.core.settings import BenchSettings
 from optibench.core.storage.calibration import Calibration
-from optibench.core.types import Array, FilePath, Progress, silent
+from optibench.core.types import Array, FilePath, Progress, Roi, silent
 
 Light = Literal["source", "screen"]
 
@@ -70,3 +70,9 @@ class Twin:
         optics, lens = self.optics(light), self.mirror.lens(volts)
         roi = optics.locate(lens, self.axis)
         return Psf(optics.psf_on(lens, self.axis, roi).numpy(), roi)
+
+    def designed_psf(self, fit: LensFit, roi: Roi) -> Psf:
+        """The designed lens's PSF for the point source, moved to where the mirror will put its own."""
+        tilt = {mode: opd for mode, opd in self.mirror.lens(fit.used.volts).terms.items() if mode[0] == 1}
+        lens = Lens({**fit.designed.terms, **tilt})
+        return Psf(self.optics().psf_on(lens, self.axis, roi).numpy(), roi)

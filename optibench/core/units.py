@@ -42,6 +42,11 @@ def length(text: object) -> float:
     return quantity(text, LENGTHS, "3.45um")
 
 
+def lengths(text: str) -> list[float]:
+    """Metres from a list such as `460nm,550nm`, in which each has its unit."""
+    return [length(part) for part in re.split(r"(?<=[^\W\d])\s*[,;\s]\s*", text.strip())]
+
+
 def duration(text: object) -> float:
     """Seconds from text such as `5ms`."""
     return quantity(text, TIMES, "5ms")

@@ -119,7 +119,7 @@ class Bench(Rig):
         shape = (scene.shape[0], scene.shape[1])
         footprint, roi, response = staging.footprint(shape), roi or staging.roi(shape), self.response
         raw = record(self, staging.picture(scene), roi, response.exposure)
-        capture = Capture(raw, roi, footprint, response, staging.margin, 0.0)
+        capture = Capture(raw, roi, footprint, response, staging.psf.reach, 0.0)
         return replace(capture, lost=staging.lost(scene, capture.view))
 
     def _lens(self) -> tuple[LensFit, Staging]:

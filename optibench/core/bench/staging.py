@@ -33,10 +33,6 @@ class Staging:
         if not least <= self.scale <= 64:
             raise InputError(f"{self.scale:.3g} sensor pixels per scene pixel is outside {least} to 64")
 
-    @property
-    def margin(self) -> int:
-        return self.psf.roi.height // 2
-
     def footprint(self, shape: Shape) -> Footprint:
         """Where a scene of this shape lands. One that does not fit the sensor is refused."""
         patch, screen_scale = self._patch(shape), self.rig.settings.screen_scale
@@ -51,7 +47,7 @@ class Staging:
 
     def roi(self, shape: Shape) -> Roi:
         """The camera's region for scenes up to this shape: the scene and its blur, as far as the sensor goes."""
-        place, reach = self.footprint(shape), self.margin + 2 * ceil(self.scale * self._stretch + self.scale)
+        place, reach = self.footprint(shape), self.psf.reach + 2 * ceil(self.scale * self._stretch + self.scale)
         height, width = (ceil(n * self.scale) + 2 * reach for n in shape)
         wanted = Roi(int(place.top) - reach, int(place.left) - reach, height, width)
         return wanted.overlap(self.rig.camera.info.sensor)
@@ -81,7 +77,7 @@ class Staging:
         """The screen pixels that show a scene. The screen must stay black for the blur's reach around them."""
         rows, columns = self.rig.screen.shape
         height, width = (ceil(n / self._stretch - 1e-6) for n in shape)
-        black = ceil(self.margin / self.rig.settings.screen_scale)
+        black = ceil(self.psf.reach / self.rig.settings.screen_scale)
         if height + 2 * black > rows or width + 2 * black > columns:
             raise InputError(self._too_large(shape, f"the screen with a black margin of {black} pixels"))
         return Roi.around((rows // 2, columns // 2), (height, width))

@@ -59,11 +59,15 @@ class Match:
 
 @dataclass(frozen=True, eq=False)
 class LensFit:
-    """The bounded best fit of the wavefront, and the match that is used: that fit, or one of the blur."""
+    """The bounded best fit of the wavefront, and the match that is used: that fit, or one of the blur.
+
+    `floor` is the residual of a flat lens: the part of the bench's aberration that the mirror cannot remove.
+    """
 
     designed: Lens
     designed_blur: float
     scene_pixel: float
+    floor: float
     in_reach: bool
     best_fit: Match
     used: Match
@@ -79,6 +83,8 @@ class LensFit:
     def verdict(self) -> str:
         best, used = self.best_fit, self.used
         fit = f"{best.residual * 1e9:.0f} nm RMS of {self.designed.rms * 1e9:.0f} nm"
+        if self.floor >= 0.5e-9:
+            fit += f" (the bench's own aberration leaves {self.floor * 1e9:.0f} nm)"
         reach = f"The lens is {'within' if self.in_reach else 'out of'} the mirror's reach"
         if self.method == "wavefront":
             return f"{reach}. Its wavefront was fitted, and the fit misses {fit}."
@@ -94,6 +100,7 @@ class LensFit:
             "verdict": self.verdict(),
             "designed_rms_nm": self.designed.rms * 1e9,
             "designed_blur_scene_pixels": self.designed_blur,
+            "floor_nm": self.floor * 1e9,
             "scene_pixel_um": self.scene_pixel * 1e6,
             **self.used.summary(),
             "best_fit": self.best_fit.summary(),
@@ -105,20 +112,23 @@ def fit_lens(
 ) -> LensFit:
     """Fit a lens, judging blur through `optics`: one wavelength, and the scene's pixels.
 
-    A lens is out of reach when the best fit misses both its wavefront, by more than Maréchal's λ/14, and its
-    MTF, by more than 1 dB. Its blur is then matched instead, unless `method` says otherwise.
+    A lens is out of reach when the best fit misses its MTF by more than 1 dB, and its wavefront by more than
+    both Maréchal's λ/14 and 5 % of its RMS. Its blur is then matched instead, unless `method` says otherwise.
+    The bench's own aberration, as far as the mirror cannot flatten it, is not held against the lens.
     """
     if method not in (None, "wavefront", "mtf"):
         raise InputError(f"the method {method!r} is unknown; choose wavefront or mtf")
     target = _Target(lens, mirror, optics)
     nearest = fit_wavefront(lens, mirror)
     used = best = target.match(nearest)
-    in_reach = best.residual <= optics.spectra[0].centre / 14 or best.mtf_difference <= _SAME_BLUR_DB
+    floor = Lens.from_dense(mirror.opd(fit_wavefront(Lens({}), mirror))).rms
+    allowed = np.hypot(floor, max(optics.spectra[0].centre / 14, 0.05 * lens.rms))
+    in_reach = bool(best.residual <= allowed or best.mtf_difference <= _SAME_BLUR_DB)
     if method == "mtf" or (method is None and not in_reach):
         starts = [nearest, *(fit_wavefront(start, mirror) for start in _like_blurs(lens))]
         matches = [target.match(target.match_blur(s)) for s in tracked(starts, "Matching the blur", progress)]
         used = min(matches, key=lambda match: match.mtf_difference)
-    return LensFit(lens, target.blur(lens), optics.pixel, in_reach, best, used)
+    return LensFit(lens, target.blur(lens), optics.pixel, floor, in_reach, best, used)
 
 
 def fit_wavefront(lens: Lens, mirror: MirrorModel) -> Array:

@@ -1,0 +1,65 @@
+"""Carrying out a plan."""
+
+from optibench.calibration import calibrate
+from optibench.core.bench import Bench
+from optibench.core.descent import cores_for_torch
+from optibench.core.errors import InputError
+from optibench.core.files import naming
+from optibench.core.mirror.fit import LensFit
+from optibench.core.storage.run import Condition, RunWriter, refuse_existing
+from optibench.core.twin import bench_optics
+from optibench.core.types import FilePath, Progress, Shape, silent, tracked
+from optibench.experiments.capture.plan import MAX_SCENES, Plan
+from optibench.experiments.datasets import find_photos, read_photo
+
+
+def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silent) -> None:
+    """Capture every scene through every lens into a new run. Every file is opened before anything moves."""
+    refuse_existing(out)
+    lenses = []
+    for entry in plan.lenses:
+        lenses.append(entry.read())
+        with naming(entry.file):
+            bench_optics(bench.settings).window(lenses[-1].untilted(), spill=0.02)  # refuses an absurd blur
+    photos = find_photos(plan.scenes)[: plan.first_scenes]
+    if len(photos) > MAX_SCENES:
+        raise InputError(f"{plan.scenes}: {len(photos)} photos are past the limit of {MAX_SCENES} for one run")
+    shapes = {read_photo(photo, plan.scene_size).shape[:2] for photo in tracked(photos, "Opening scenes", progress)}
+
+    if plan.calibrate_if_missing and not bench.settings.calibration_file.exists():
+        calibrate(bench, progress)
+    with cores_for_torch():
+        fits = [bench.fit(lens, scale=plan.sensor_pixels_per_scene_pixel, progress=progress) for lens in lenses]
+        largest = (max(rows for rows, _ in shapes), max(columns for _, columns in shapes))
+        provenance = {
+            "plan": plan.model_dump(mode="json"),
+            "settings": bench.settings.model_dump(mode="json"),
+        }
+        with RunWriter.create(
+            out,
+            names=[photo.relative_to(plan.scenes).as_posix() for photo in photos],
+            scenes=(read_photo(photo, plan.scene_size) for photo in photos),
+            conditions=[_condition(bench, fit, largest) for fit in fits],
+            response=bench.response,
+            calibration=bench.calibration,
+            provenance=provenance,
+        ) as run:
+            for index, (fit, condition) in enumerate(zip(fits, run.conditions, strict=True)):
+                bench.load(fit)
+                run.add_psf(index, bench.measure_psf())
+                for scene in tracked(range(len(photos)), f"Capturing through {condition.name}", progress):
+                    run.add_capture(index, bench.capture(run.scene(scene), condition.roi))
+
+
+def _condition(bench: Bench, fit: LensFit, largest: Shape) -> Condition:
+    staging, reachable = bench.staging(fit), bench.twin.psf(fit.used.volts)
+    designed = bench.twin.designed_psf(fit, reachable.roi)
+    return Condition(
+        name=fit.designed.name or "lens",
+        designed=fit.designed,
+        reachable=fit.reachable,
+        fit=fit.summary(),
+        psfs={"designed": designed, "reachable": reachable, "screen": staging.psf},
+        roi=staging.roi(largest),
+        scale=staging.scale,
+    )

@@ -1,0 +1,67 @@
+"""Pictures of wavefronts and PSFs."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from optibench.core.lens import Lens
+from optibench.core.optics import mtf
+from optibench.core.types import Array
+
+_DECADES = 3
+_LINES = ({"color": "#444444", "ls": "--"}, {"color": "#0072b2", "lw": 3, "alpha": 0.5}, {"color": "#d55e00", "lw": 1})
+
+
+def lens_figure(lenses: Mapping[str, Lens], psfs: Mapping[str, Array], pixel: float) -> Figure:
+    """Each lens's wavefront on one colour scale, above its PSF on another."""
+    figure = Figure(figsize=(1.2 + 3.4 * len(lenses), 6.4), layout="constrained")
+    above, below = figure.subplots(2, len(lenses), squeeze=False)
+    paths = {name: lens.untilted().sample() * 1e6 for name, lens in lenses.items()}
+    limit = max(max(float(np.nanmax(np.abs(path))) for path in paths.values()), 1e-3)
+    for axes, (name, path) in zip(above, paths.items(), strict=True):
+        shown = axes.imshow(path, cmap="RdBu_r", vmin=-limit, vmax=limit)
+        axes.set_title(f"{name} wavefront", fontsize=11)
+        axes.set_axis_off()
+    figure.colorbar(shown, ax=list(above), label="optical path, µm", shrink=0.85)
+    _draw_psfs(figure, list(below), psfs, pixel)
+    return figure
+
+
+def psf_figure(psfs: Mapping[str, Array], pixel: float, scale: float) -> Figure:
+    """PSFs of one window on one scale, and their MTFs up to the scene's Nyquist frequency."""
+    figure = Figure(figsize=(3.0 * len(psfs) + 4.4, 3.3), layout="constrained")
+    *panels, curves = figure.subplots(1, len(psfs) + 1, width_ratios=[1] * len(psfs) + [1.15])
+    _draw_psfs(figure, panels, psfs, pixel)
+    for (name, psf), style in zip(psfs.items(), _LINES, strict=False):
+        frequencies, contrast = _radial_mtf(psf)
+        curves.semilogy(frequencies * scale, contrast, label=name, **style)  # type: ignore[arg-type]
+    curves.set(xlim=(0, 0.5), ylim=(1e-4, 1), xlabel="cycles per scene pixel")
+    curves.set_title("MTF, RMS over directions", fontsize=11)
+    curves.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def _draw_psfs(figure: Figure, panels: list[Axes], psfs: Mapping[str, Array], pixel: float) -> None:
+    peak = max(float(psf.max()) for psf in psfs.values())
+    norm = LogNorm(peak / 10**_DECADES, peak, clip=True)
+    for axes, (name, psf) in zip(panels, psfs.items(), strict=True):
+        half = len(psf) * pixel * 1e6 / 2
+        shown = axes.imshow(np.maximum(psf, 1e-30), cmap="inferno", norm=norm, extent=(-half, half, half, -half))
+        bar = max(step * 10**power for step in (1, 2, 5) for power in range(-2, 5) if step * 10**power < 0.6 * half)
+        axes.plot([-0.9 * half, -0.9 * half + bar], [0.9 * half] * 2, color="white", lw=2)
+        axes.text(-0.9 * half, 0.84 * half, f"{bar:g} µm", color="white", fontsize=9)
+        axes.set_title(f"{name} PSF", fontsize=11)
+        axes.set_axis_off()
+    figure.colorbar(shown, ax=panels, label="share of the light per pixel", shrink=0.85)
+
+
+def _radial_mtf(psf: Array) -> tuple[Array, Array]:
+    size = len(psf)
+    rings = np.rint(np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size)) * size).astype(int).ravel()
+    power = mtf(torch.from_numpy(psf)).square().numpy().ravel()
+    contrast = np.sqrt(np.bincount(rings, power) / np.bincount(rings))[: size // 2 + 1]
+    return np.arange(len(contrast)) / size, contrast

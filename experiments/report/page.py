@@ -1,0 +1,72 @@
+"""Filling in the page."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+from PIL import Image
+
+from optibench.core.errors import InputError
+from optibench.core.files import replacing
+from optibench.core.storage.run import Run
+from optibench.core.types import Array, FilePath
+from optibench.experiments.evaluation import Evaluation, SceneResult, mean_scores
+from optibench.experiments.report.figures import psf_figure
+
+
+def check_page_name(out: FilePath) -> None:
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: a report's name ends in .html")
+
+
+def write_report(
+    run: Run, evaluation: Evaluation, out: FilePath, true_errors_nm: Mapping[str, float] | None = None
+) -> None:
+    """`true_errors_nm` are the simulator's own `uncalibrated` and `calibrated` wavefront errors."""
+    check_page_name(out)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["png"] = _png
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+    page = template.render(
+        run=run,
+        summary=run.summary(),
+        conditions=[_describe(run, index, scenes) for index, scenes in enumerate(evaluation.scenes)],
+        captions=evaluation.captions,
+        true_errors=true_errors_nm,
+    )
+    with replacing(out) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def _describe(run: Run, index: int, scenes: Sequence[SceneResult]) -> dict[str, Any]:
+    condition, measured = run.conditions[index], run.measured_psf(index)
+    psfs = {name.title(): condition.psfs[name].image[0] for name in ("designed", "reachable")}
+    correlation = None
+    if measured is not None:
+        psfs["Measured"] = measured.image[0]
+        correlation = float(np.corrcoef(psfs["Measured"].ravel(), psfs["Reachable"].ravel())[0, 1])
+    picture = BytesIO()
+    pixel = run.provenance["settings"]["camera"]["pixel"]
+    psf_figure(psfs, pixel, condition.scale).savefig(picture, format="png", dpi=130)
+    return {
+        "about": condition,
+        "figure": _data_url(picture),
+        "correlation": correlation,
+        "gallery": [scene for scene in scenes if scene.images],
+        "count": len(scenes),
+        "means": mean_scores(scenes),
+    }
+
+
+def _png(image: Array) -> str:
+    picture = BytesIO()
+    Image.fromarray(image).save(picture, format="png")
+    return _data_url(picture)
+
+
+def _data_url(png: BytesIO) -> str:
+    return "data:image/png;base64," + b64encode(png.getvalue()).decode()

@@ -1,0 +1,5 @@
+"""`python -m optibench`."""
+
+from optibench.cli import main
+
+raise SystemExit(main())

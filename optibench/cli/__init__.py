@@ -1,0 +1,47 @@
+"""The `optibench` command. Each command imports what it needs when it runs, so that the light ones are quick."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from optibench.cli import bench, lens, runs
+from optibench.core.errors import OptibenchError
+from optibench.core.version import VERSION
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+for _command in (runs.demo, bench.init, lens.psf, bench.calibrate, runs.capture, runs.report, runs.info):
+    app.command()(_command)
+app.add_typer(lens.app, name="lens")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"optibench {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Put a privacy lens on a deformable-mirror bench, calibrate it, and judge what the lens hides."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake becomes one line on standard error, and a non-zero status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a redirected stream on Windows is not Unicode
+    try:
+        return int(app(arguments, prog_name="optibench", standalone_mode=False) or 0)
+    except typer.Abort:
+        return 130
+    except typer.TyperException as error:
+        message = error.format_message()
+        print(message if message.startswith("Usage:") else f"optibench: {message}", file=sys.stderr)
+        return 2
+    except (OptibenchError, OSError) as error:
+        print("optibench:", *str(error).split(), file=sys.stderr)
+        return 1

@@ -1,0 +1,103 @@
+"""`optibench demo`, `capture`, `report` and `info`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from optibench.cli.bench import Scenes
+from optibench.cli.lens import Wavelength
+from optibench.cli.output import Json, emit, progress_bars
+from optibench.cli.reading import LensReader, reads_lens
+from optibench.core.errors import InputError
+
+RunFile = Annotated[Path, Argument(help="A run's HDF5 file.")]
+NoCaptions = Annotated[bool, Option("--no-captions", help="Leave the captions out, so that no network is needed.")]
+Captioner = Annotated[str | None, Option(help="A Hugging Face captioner's name or folder; by default SmolVLM-256M.")]
+
+
+def _captioner(name: str | None, no_captions: bool) -> str | None:
+    from optibench.experiments.networks import DEFAULT_CAPTIONER
+
+    return None if no_captions else name or DEFAULT_CAPTIONER
+
+
+def _run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    state = ("complete" if summary["complete"] else "incomplete") + ", simulated" * summary["simulated"]
+    yield f"{summary['captures']} of {summary['planned']} captures ({state}), begun {summary['created']}"
+    for condition in summary["conditions"]:
+        yield f"Lens {condition['name']}: {condition['captures']} of {summary['scenes']} scenes"
+        if "reconstruction" in condition:
+            before, after = condition["capture"]["psnr"], condition["reconstruction"]["psnr"]
+            yield f"  {condition['verdict']}"
+            yield f"  The attack takes the mean PSNR from {before:.1f} to {after:.1f} dB."
+    if errors := summary.get("wavefront_error_nm"):
+        yield f"Wavefront error: {errors['uncalibrated']:.0f} nm RMS uncalibrated, {errors['calibrated']:.1f} nm calibrated"
+    if summary.get("captions_missing"):
+        yield f"No captions: {summary['captions_missing']}"
+    if "report" in summary:
+        yield f"Open {Path(summary['report']).resolve()}"
+
+
+@reads_lens
+def demo(
+    read: LensReader,
+    out: Annotated[Path, Option(help="The folder for report.html and the run.")],
+    scenes: Scenes = None,
+    first_scenes: Annotated[int, Option(min=1, help="How many photos of the folder to take.")] = 8,
+    lens: Annotated[Path | None, Option(help="A lens file; by default one that hides a face from the eye.")] = None,
+    no_captions: NoCaptions = False,
+    captioner: Captioner = None,
+    wavelength: Wavelength = None,
+    as_json: Json = False,
+) -> None:
+    """The whole job on the simulated bench: calibrate, load a lens, capture, attack, caption and report."""
+    if lens is None and any(read.stated.values()):
+        raise InputError("conventions describe a lens file; give it with --lens")
+    chosen = lens and read(lens, wavelength=wavelength)
+    from optibench.workflows import demo
+
+    with progress_bars() as progress:
+        model = _captioner(captioner, no_captions)
+        summary = demo.demo(out, scenes=scenes, first_scenes=first_scenes, lens=chosen, captioner=model, progress=progress)
+    emit(as_json, summary, _run_lines(summary))
+
+
+def capture(
+    plan: Annotated[Path, Argument(help="A plan.toml.")],
+    out: Annotated[Path, Option(help="The run's HDF5 file. It is never overwritten.")],
+    as_json: Json = False,
+) -> None:
+    """Capture a plan's scenes through its lenses."""
+    from optibench.core.bench import Bench
+    from optibench.experiments.capture import Plan, run_plan
+
+    loaded = Plan.load(plan)
+    with Bench.open(loaded.bench) as bench, progress_bars() as progress:
+        run_plan(loaded, bench, out, progress)
+    info(out, as_json)
+
+
+def report(
+    run: RunFile,
+    out: Annotated[Path | None, Option(help="The page to write; by default the run's name with .html.")] = None,
+    no_captions: NoCaptions = False,
+    captioner: Captioner = None,
+    as_json: Json = False,
+) -> None:
+    """Attack and caption a run, and write one self-contained page."""
+    from optibench.workflows import reporting
+
+    with progress_bars() as progress:
+        summary = reporting.report(run, out or run.with_suffix(".html"), _captioner(captioner, no_captions), progress)
+    emit(as_json, summary, _run_lines(summary))
+
+
+def info(run: RunFile, as_json: Json = False) -> None:
+    """Say what a run holds."""
+    from optibench.core.storage.run import Run
+
+    with Run.open(run) as opened:
+        summary = opened.summary()
+    emit(as_json, summary, _run_lines(summary))
