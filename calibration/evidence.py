@@ -69,4 +69,5 @@ class Evidence:
         return np.asarray(np.broadcast_to(total / total.max(), (2, 2)))
 
     def _sites(self, frames: Tensor) -> Tensor:
-        return frames.unflatten(2, (-1, self._cell)).unflatten(1, (-1, self._cell))
+        count, size, _ = frames.shape
+        return frames.reshape(count, size // self._cell, self._cell, size // self._cell, self._cell)

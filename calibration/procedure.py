@@ -100,7 +100,11 @@ class _Session:
         self._travel_per_wave = self._wave / abs(float(defocus))
 
     def run(self, progress: Progress) -> Calibration:
-        steps = [self._find_static, self._find_orientation, *(lambda r=rung: self._climb(r) for rung in _RAMP)]
+        steps = [
+            self._find_static,
+            self._find_orientation,
+            *(lambda r=rung: self._climb(r) for rung in _RAMP),
+        ]
         for step in tracked(steps, "Calibrating", progress):
             step()
         seconds = time.perf_counter() - self._started

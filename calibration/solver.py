@@ -22,7 +22,12 @@ _STEP = 1e-4
 
 
 def fit(
-    start: Parameters, free: Array, evidence: Sequence[Evidence], evaluations: int, patience: int, binning: int = 1
+    start: Parameters,
+    free: Array,
+    evidence: Sequence[Evidence],
+    evaluations: int,
+    patience: int,
+    binning: int = 1,
 ) -> Parameters:
     """Adjust the parameters at the indices `free` to all the frames."""
     volts = np.concatenate([frames.probes.volts for frames in evidence])

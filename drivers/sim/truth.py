@@ -15,7 +15,7 @@ from optibench.core.mirror.model import MirrorModel
 from optibench.core.types import Array
 
 _ORDER = 40
-_STATIC_RMS, _STATIC_ORDER = 400e-9, 12
+_STATIC_RMS, _STATIC_ORDER = 300e-9, 12
 _GAIN_SCATTER = 0.08
 _OPERATORS = 17
 

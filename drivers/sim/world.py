@@ -1,5 +1,6 @@
 """The state of a simulated bench, and the light that it puts on the sensor."""
 
+from math import ceil, floor
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -86,21 +87,19 @@ class World:
 
     def _image(self, plane: Array, psf: Tensor, window: Roi, roi: Roi) -> Tensor:
         """One primary of the screen through a PSF. The screen's middle pixel lies where the point source does."""
-        scale, matrices, starts, lit = self.settings.screen_scale, [], [], []
-        for axis in (0, 1):
-            used = np.flatnonzero(plane.any(axis=1 - axis))
-            edge = window.centre[axis] + 0.5 + (used[0] - plane.shape[axis] // 2 - 0.5) * scale
-            reach = window.shape[axis] // 2
-            start = max(int(np.floor(edge)), roi[axis] - reach)
-            end = min(int(np.ceil(edge + (np.ptp(used) + 1) * scale)), roi[axis] + roi.shape[axis] + reach)
-            if end <= start:
-                return torch.zeros(roi.shape)
-            lit.append(slice(used[0], used[-1] + 1))
-            matrices.append(area_matrix((start - edge) / scale, 1 / scale, end - start, np.ptp(used) + 1) * scale)
-            starts.append(start)
-        rows, columns, light = map(torch.from_numpy, (*matrices, to_linear(plane[lit[0], lit[1]])))
-        view = Roi(roi.top - starts[0], roi.left - starts[1], *roi.shape)
-        return Blur(psf, (len(rows), len(columns)), view)(rows @ light @ columns.T)
+        scale = self.settings.screen_scale
+        top, left = (window.centre[axis] + 0.5 - (plane.shape[axis] // 2 + 0.5) * scale for axis in (0, 1))
+        rows, columns = (np.flatnonzero(plane.any(axis=other)).tolist() for other in (1, 0))
+        plane = plane[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        top, left = top + rows[0] * scale, left + columns[0] * scale
+        lit = Roi(floor(top), floor(left), *(ceil(n * scale) + 1 for n in plane.shape))
+        seen = lit.overlap(roi.grown(window.height // 2))  # the sharp image, as far as its blur reaches the region
+        if not min(seen.shape):
+            return torch.zeros(roi.shape)
+        down = area_matrix((seen.top - top) / scale, 1 / scale, seen.height, plane.shape[0])
+        across = area_matrix((seen.left - left) / scale, 1 / scale, seen.width, plane.shape[1])
+        sharp = torch.from_numpy(down) @ torch.from_numpy(to_linear(plane) * scale**2) @ torch.from_numpy(across).T
+        return Blur(psf, seen.shape, Roi(roi.top - seen.top, roi.left - seen.left, *roi.shape))(sharp)
 
     def _psf(self, light: Spectrum, colour_filter: Spectrum | None, centre: tuple[int, int]) -> tuple[Tensor, Roi]:
         """The PSF times the share of the light that the filter passes, and where it lies on the sensor."""
@@ -117,7 +116,9 @@ class World:
                 oversampling=1.25,
             )
             wavefront = Wavefront.of(self.wavefront()) + optics.shift(torch.from_numpy(self.truth.offset))
-            window = optics.locate(wavefront, centre)
-            window = Roi.around(window.centre, (window.height + 2 * _TAILS,) * 2)
-            self._psfs[spectrum] = optics.psf_on(wavefront, centre, window)[0] * spectrum.total / light.total, window
+            window = optics.locate(wavefront, centre).grown(_TAILS)
+            self._psfs[spectrum] = (
+                optics.psf_on(wavefront, centre, window)[0] * spectrum.total / light.total,
+                window,
+            )
         return self._psfs[spectrum]

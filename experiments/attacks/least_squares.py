@@ -7,15 +7,16 @@ from optibench.core.optics import Blur
 from optibench.core.optics.propagation import intensity
 
 _PENALTIES = torch.logspace(-8, 0, 65)
+_FOR_THE_EYE = 3.0  # sRGB magnifies noise in the shadows, so a picture gains from more smoothing than its light does
 
 
-def least_squares(image: Tensor, blur: Blur, penalty: float | None = None, steps: int = 100) -> Tensor:
+def least_squares(image: Tensor, blur: Blur, penalty: float | None = None, steps: int = 60) -> Tensor:
     """The scene x that minimises |blur(x) - image|² + penalty · |∇x|², channel by channel.
 
     `image` is linear light over `blur.view`. By default the penalty is chosen from the image alone.
     """
     power, roughness = intensity(blur.transfer), _roughness(blur)
-    weight = _choose_penalty(image, blur) if penalty is None else penalty
+    weight = _FOR_THE_EYE * _choose_penalty(image, blur) if penalty is None else penalty
     inverse = 1 / (power + weight * roughness + 1e-12)
 
     def normal(scene: Tensor) -> Tensor:

@@ -13,7 +13,11 @@ from optibench.core.optics import mtf
 from optibench.core.types import Array
 
 _DECADES = 3
-_LINES = ({"color": "#444444", "ls": "--"}, {"color": "#0072b2", "lw": 3, "alpha": 0.5}, {"color": "#d55e00", "lw": 1})
+_LINES = (
+    {"color": "#444444", "ls": "--"},
+    {"color": "#0072b2", "lw": 3, "alpha": 0.5},
+    {"color": "#d55e00", "lw": 1},
+)
 
 
 def lens_figure(lenses: Mapping[str, Lens], psfs: Mapping[str, Array], pixel: float) -> Figure:

@@ -54,11 +54,15 @@ def show(
     result = describe(lens)
     lines = [f"{lens.name}: {len(lens.terms)} terms, {lens.rms * 1e6:.4g} µm RMS of wavefront, piston and tilt aside"]
     if lens.scale:
-        lines.append(f"Designed for scene pixels of {lens.scale.scene_pixel * 1e6:.4g} µm at f/{lens.scale.f_number:.3g}")
+        lines.append(
+            f"Designed for scene pixels of {lens.scale.scene_pixel * 1e6:.4g} µm at f/{lens.scale.f_number:.3g}"
+        )
     lines.append(f"{'(n, m)':>9}  {'name':<28}{'Noll':>5}{'ANSI':>6}{'vendor':>8}{'µm RMS':>12}")
     for term in sorted(result["terms"], key=lambda term: term["noll"]):
         mode, vendor = f"({term['n']}, {term['m']})", f"Z{term['vendor']}" if term["vendor"] else "-"
-        lines.append(f"{mode:>9}  {term['name']:<28}{term['noll']:>5}{term['ansi']:>6}{vendor:>8}{term['opd_um']:>12.5f}")
+        lines.append(
+            f"{mode:>9}  {term['name']:<28}{term['noll']:>5}{term['ansi']:>6}{vendor:>8}{term['opd_um']:>12.5f}"
+        )
     if plot:
         from optibench.workflows.lenses import draw, twin_of
 
@@ -146,7 +150,11 @@ def psf(
 ) -> None:
     """Simulate a lens's PSF: on a 4f path, or with --camera paper in the paper's camera."""
     centres = [metres for text in wavelength or () for metres in units.lengths(text)]
-    width, travel, pitch = units.length(bandwidth), units.length(defocus), units.length(pixel) if pixel else None
+    width, travel, pitch = (
+        units.length(bandwidth),
+        units.length(defocus),
+        units.length(pixel) if pixel else None,
+    )
     lens = read(file)
     from optibench.core.optics import PaperCamera
     from optibench.workflows.lenses import choose_optics, save_array
@@ -160,7 +168,15 @@ def psf(
         image, centres = optics.psf(lens).numpy(), [spectrum.centre for spectrum in optics.spectra]
     save_array(image, out)
     lost = [max(1 - float(channel.sum(dtype=float)), 0.0) for channel in image]
-    result = {"out": str(out), "shape": image.shape, "wavelengths_nm": [round(c * 1e9, 6) for c in centres], "lost": lost}
+    result = {
+        "out": str(out),
+        "shape": image.shape,
+        "wavelengths_nm": [round(c * 1e9, 6) for c in centres],
+        "lost": lost,
+    }
     lines = [f"Wrote {out}: {' × '.join(map(str, image.shape))}"]
-    lines += [f"  {c * 1e9:.0f} nm: {share:.1%} of the light misses the window" for c, share in zip(centres, lost, strict=True)]
+    lines += [
+        f"  {c * 1e9:.0f} nm: {share:.1%} of the light misses the window"
+        for c, share in zip(centres, lost, strict=True)
+    ]
     emit(as_json, result, lines)

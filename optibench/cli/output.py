@@ -41,7 +41,10 @@ def progress_bars() -> Iterator[Progress]:
             tasks[task] = bars.add_task(task)
         bars.update(tasks[task], completed=done, total=total)
 
-    log, handler = logging.getLogger("optibench"), RichHandler(console=console, show_time=False, show_path=False)
+    log, handler = (
+        logging.getLogger("optibench"),
+        RichHandler(console=console, show_time=False, show_path=False),
+    )
     log.addHandler(handler)
     try:
         yield report

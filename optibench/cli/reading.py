@@ -39,8 +39,9 @@ class LensReader:
             except MissingConventionError as error:
                 if not (sys.stdin.isatty() and sys.stderr.isatty()):
                     raise
-                name = error.missing[0]
-                stated[name] = typer.prompt(f"{file.name} does not state its {name}. {CHOICES[name]}", err=True)
+                for name in error.missing:
+                    question = f"{file.name} does not state its {name}. {CHOICES[name]}"
+                    stated[name] = typer.prompt(question, err=True)
 
 
 def reads_lens(command: Callable[..., None]) -> Callable[..., None]:

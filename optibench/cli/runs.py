@@ -55,12 +55,14 @@ def demo(
     """The whole job on the simulated bench: calibrate, load a lens, capture, attack, caption and report."""
     if lens is None and any(read.stated.values()):
         raise InputError("conventions describe a lens file; give it with --lens")
-    chosen = lens and read(lens, wavelength=wavelength)
+    chosen = read(lens, wavelength=wavelength) if lens else None
     from optibench.workflows import demo
 
     with progress_bars() as progress:
         model = _captioner(captioner, no_captions)
-        summary = demo.demo(out, scenes=scenes, first_scenes=first_scenes, lens=chosen, captioner=model, progress=progress)
+        summary = demo.demo(
+            out, scenes=scenes, first_scenes=first_scenes, lens=chosen, captioner=model, progress=progress
+        )
     emit(as_json, summary, _run_lines(summary))
 
 

@@ -20,7 +20,11 @@ def cores_for_torch() -> AbstractContextManager[Any]:
 
 
 def descend(
-    cost: Callable[[Tensor], Tensor], start: Array, evaluations: int, patience: int, limits: Array | None = None
+    cost: Callable[[Tensor], Tensor],
+    start: Array,
+    evaluations: int,
+    patience: int,
+    limits: Array | None = None,
 ) -> Array:
     """Lower a positive cost, within ± `limits`, until `patience` steps gain under 1 % or the evaluations run out.
 
@@ -51,5 +55,13 @@ def descend(
 
         bounds = None if limits is None else Bounds(-limits - start, limits - start)
         options: Any = {"maxfun": evaluations, "maxcor": 30, "ftol": 0.0, "gtol": 0.0}
-        found = minimize(scaled, np.zeros_like(start), jac=True, method="L-BFGS-B", bounds=bounds, options=options, callback=stop_when_stalled)
+        found = minimize(
+            scaled,
+            np.zeros_like(start),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options=options,
+            callback=stop_when_stalled,
+        )
     return np.asarray(start + found.x * unit)

@@ -105,7 +105,7 @@ class Capture:
         ends = (roi.top + roi.height - place.top, roi.left + roi.width - place.left)
         counts = np.floor(np.array(ends) / place.scale + 1e-6) - first
         reach = int(np.ceil(self.margin / place.scale))
-        blurred = Roi(-reach, -reach, place.height + 2 * reach, place.width + 2 * reach)
+        blurred = Roi(0, 0, *place.shape).grown(reach)
         return blurred.overlap(Roi(*(int(n) for n in (*first, *counts))))
 
     def develop(self, view: Roi | None = None) -> Array:
@@ -120,4 +120,4 @@ class Capture:
         masks = np.broadcast_to(site_masks(self.response.bayer, roi), (3, *roi.shape))
         signal = rows @ ((self.raw - np.float32(self.response.black)) * masks) @ columns.T
         area = rows @ masks @ columns.T if self.response.bayer else place.scale**2
-        return np.einsum("pc,cij->pij", np.linalg.inv(self.response.mixing), signal / area).astype(np.float32)
+        return np.asarray(np.einsum("pc,cij->pij", np.linalg.inv(self.response.mixing), signal / area), np.float32)

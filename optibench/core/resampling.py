@@ -24,7 +24,7 @@ def scene_kernel(psf: Array, scale: float) -> Array:
     def triangles(size: int) -> Array:
         half = int(np.ceil(size // 2 / scale))
         distance = (np.arange(size) - size // 2) / scale - np.arange(-half, half + 1)[:, None]
-        return np.maximum(1 - np.abs(distance), 0).astype(np.float32)
+        return np.asarray(np.maximum(1 - np.abs(distance), 0), np.float32)
 
     return np.asarray(triangles(psf.shape[-2]) @ psf @ triangles(psf.shape[-1]).T)
 

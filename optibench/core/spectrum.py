@@ -87,7 +87,7 @@ class Spectrum:
         wavelengths, weights = self._measure()
         low, high = 1 / wavelengths[-1], 1 / wavelengths[0]
         beats = (path_range + 4 * wavelengths[-1]) * (high - low)
-        nodes = min(int(1.8 * beats) + 2, np.count_nonzero(weights))
+        nodes = min(int(1.8 * beats) + 2, int(np.count_nonzero(weights)))
         t = (2 / wavelengths - low - high) / (high - low)
         root = np.sqrt(weights / weights.sum())
         polynomials = np.linalg.qr(root[:, None] * np.polynomial.chebyshev.chebvander(t, nodes - 1))[0]

@@ -58,7 +58,12 @@ class Twin:
         return lens.scale.scene_pixel_at(self.settings.f_number) / self.settings.camera.pixel
 
     def fit(
-        self, lens: Lens, *, method: Method | None = None, scale: float | None = None, progress: Progress = silent
+        self,
+        lens: Lens,
+        *,
+        method: Method | None = None,
+        scale: float | None = None,
+        progress: Progress = silent,
     ) -> LensFit:
         """How much of a lens the mirror can make. Blur is judged at `scale` sensor pixels per scene pixel."""
         pixel = (scale or self.scale_for(lens)) * self.settings.camera.pixel

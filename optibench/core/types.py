@@ -50,6 +50,9 @@ class Roi(NamedTuple):
     def centre(self) -> tuple[int, int]:
         return self.top + self.height // 2, self.left + self.width // 2
 
+    def grown(self, margin: int) -> "Roi":
+        return Roi(self.top - margin, self.left - margin, self.height + 2 * margin, self.width + 2 * margin)
+
     def overlap(self, other: "Roi") -> "Roi":
         """The pixels in both rectangles; empty if there are none."""
         top, left = max(self.top, other.top), max(self.left, other.left)

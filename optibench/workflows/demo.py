@@ -14,6 +14,7 @@ from optibench.workflows.init import EXAMPLE_LENS, init
 from optibench.workflows.reporting import report
 from optibench.workflows.scoring import true_wavefront, uncalibrated_error
 
+
 def demo(
     out: FilePath,
     *,

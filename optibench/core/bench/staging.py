@@ -47,10 +47,12 @@ class Staging:
 
     def roi(self, shape: Shape) -> Roi:
         """The camera's region for scenes up to this shape: the scene and its blur, as far as the sensor goes."""
-        place, reach = self.footprint(shape), self.psf.reach + 2 * ceil(self.scale * self._stretch + self.scale)
-        height, width = (ceil(n * self.scale) + 2 * reach for n in shape)
-        wanted = Roi(int(place.top) - reach, int(place.left) - reach, height, width)
-        return wanted.overlap(self.rig.camera.info.sensor)
+        place, reach = (
+            self.footprint(shape),
+            self.psf.reach + 2 * ceil(self.scale * self._stretch + self.scale),
+        )
+        sharp = Roi(int(place.top), int(place.left), *(ceil(n * self.scale) for n in shape))
+        return sharp.grown(reach).overlap(self.rig.camera.info.sensor)
 
     def picture(self, scene: Array) -> Array:
         """The whole screen: the scene, resampled in linear light, with black around it."""

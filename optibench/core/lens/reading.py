@@ -1,5 +1,6 @@
 """What a reader found in a file, and how that becomes optical path."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,8 +10,10 @@ from typing import NamedTuple
 from optibench.core import paper, zernike
 from optibench.core.errors import InputError, MissingConventionError
 from optibench.core.lens import orders
-from optibench.core.lens.conventions import CHOICES, Conventions
+from optibench.core.lens.conventions import CHOICES, INTERNAL, Conventions
 from optibench.core.zernike import Mode
+
+_log = logging.getLogger(__name__)
 
 MAX_VALUES = zernike.count(2 * zernike.MAX_ORDER)
 """Room for a Fringe listing, which runs through higher orders before it has covered a lower one."""
@@ -29,7 +32,11 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """Values, labelled by `modes`, by `indices` in some order, by both, or only by their place."""
+    """Values, labelled by `modes`, by `indices` in some order, by both, or only by their place.
+
+    `plain_noll` marks a table that numbers its terms by Noll's index and says nothing else about its values.
+    Given a unit alone, it is read as `Lens.from_noll` reads a list: in Noll's own convention.
+    """
 
     values: Sequence[float]
     stated: Conventions = field(default_factory=Conventions)
@@ -37,11 +44,15 @@ class Reading:
     indices: Sequence[int] | None = None
     name: str = ""
     scale: Scale | None = None
+    plain_noll: bool = False
 
     def resolve(self, given: Conventions) -> tuple[dict[Mode, float], Scale | None]:
         """Optical path in metres for each mode, and the lens's scale."""
         self._check_values()
         conventions = self.stated.merged(given)
+        if self.plain_noll and given.unit and not (conventions.norm or conventions.quantity):
+            _log.warning("%s is read in Noll's own convention: unit-RMS modes of the wavefront", self.name)
+            conventions = conventions.merged(INTERNAL)
         if self._is_paper_lens(conventions):
             conventions = replace(conventions, camera="paper")
         if missing := self._missing_for_modes(conventions) + conventions.missing_for_values():

@@ -144,7 +144,11 @@ def fit_wavefront(lens: Lens, mirror: MirrorModel) -> Array:
 def _like_blurs(lens: Lens) -> list[Lens]:
     """Low-order lenses whose rays spread as far as this one's, to start a search from."""
     spread = Wavefront.of(lens.untilted()).rays().typical()
-    shapes = [{(2, 0): 1.0}, {(2, 0): -1.0, (4, 0): -0.2}, {(3, 3): 1.0, (3, -1): 0.6, (4, 4): 0.5, (2, 0): 0.5}]
+    shapes = [
+        {(2, 0): 1.0},
+        {(2, 0): -1.0, (4, 0): -0.2},
+        {(3, 3): 1.0, (3, -1): 0.6, (4, 4): 0.5, (2, 0): 0.5},
+    ]
     lenses = [Lens({mode: 1e-6 * weight for mode, weight in shape.items()}) for shape in shapes]
     return [start.scaled(0.7 * spread / Wavefront.of(start).rays().typical()) for start in lenses]
 

@@ -39,7 +39,8 @@ class Hysteresis:
         """The inverse of `drive`, for drives within `reach`."""
         knots = np.append(self.thresholds, 1.0)
         curves = self.drive(knots[:, None]).T
-        return np.sign(drive) * np.array([np.interp(abs(d), c, knots) for d, c in zip(drive, curves, strict=True)])
+        sizes = [np.interp(abs(wanted), curve, knots) for wanted, curve in zip(drive, curves, strict=True)]
+        return np.asarray(np.copysign(sizes, drive))
 
     @property
     def reach(self) -> Array:

@@ -65,7 +65,7 @@ def surface(points: Array, poisson: float = 0.3) -> Array:
         radial = -(nearer + farther + edge) / m - (1 - r**2) * edge
         sectors = (2 * np.sin(m * width / 2) / m)[:, None] * np.exp(-1j * np.outer(m, segment_angles(count)))
         rings.append(width * mean + ((radial * turns) @ sectors).real)
-    return _CURVATURE * RADIUS**2 / (2 * np.pi) * np.hstack(rings)
+    return np.asarray(_CURVATURE * RADIUS**2 / (2 * np.pi) * np.hstack(rings))
 
 
 def influence(order: int, pupil_diameter: float, placement: Placement, poisson: float = 0.3) -> Array:

@@ -46,6 +46,8 @@ def samples_needed(farthest: float, typical: float, half_window: float) -> float
     The last bound keeps pure defocus, the hardest case, within 1 % of a converged PSF.
     """
     return max(2 * half_window, farthest + half_window + 16, 7.5 * typical + 32)
+
+
 def round_samples(needed: float) -> int:
     return next(samples for samples in _SAMPLE_COUNTS if samples >= needed)
 

@@ -109,10 +109,11 @@ class Optics:
         return self._window(self._on_sensor(lens).rays(), spill)
 
     def locate(self, lens: Lens | Wavefront, axis: tuple[int, int], spill: float = _SPILL) -> Roi:
-        """The pixels of a sensor that hold a lens's PSF, given the pixel of the optical axis."""
-        low, high = self._on_sensor(lens).rays().bounds(spill)
-        rows, columns = ((low + high) * self.f_number / self.pixel).round().int().tolist()
-        size = self._window_for(self.f_number * float((high - low).max()))
+        """The square of a sensor, about its centroid, that holds a lens's PSF. `axis` is the axis's pixel."""
+        rays = self._on_sensor(lens).rays()
+        centroid = rays.slope @ rays.share
+        rows, columns = (centroid * 2 * self.f_number / self.pixel).round().int().tolist()
+        size = self._window(rays._replace(slope=rays.slope - centroid[:, None]), spill)
         return Roi.around((axis[0] + rows, axis[1] + columns), (size, size))
 
     def psf_on(self, lens: Lens | Wavefront, axis: tuple[int, int], roi: Roi) -> Tensor:
@@ -137,15 +138,11 @@ class Optics:
 
     def _window(self, rays: Rays, spill: float = _SPILL) -> int:
         low, high = rays.bounds(spill)
-        return self._window_for(2 * self.f_number * float(torch.maximum(-low, high).max()))
-
-    def _window_for(self, blur: float) -> int:
+        blur = 2 * self.f_number * float(torch.maximum(-low, high).max())
         longest = max(spectrum.centre for spectrum in self.spectra)
         size = 2 * ceil((blur + _FRINGES * longest * self.f_number) / self.pixel)
         if size > MAX_SIZE:
-            raise InputError(
-                f"the lens spreads light over {size} pixels, past the limit of {MAX_SIZE}; check its unit"
-            )
+            raise InputError(f"the lens spreads light over {size} pixels, past the limit of {MAX_SIZE}; check its unit")
         return size
 
     def _samples(self, farthest: float, typical: float, size: int, wavelength: float) -> int:

@@ -168,7 +168,11 @@ class RunWriter(Run):
                 hdf5.put_json(file, "provenance", provenance)
                 calibration.write(file.create_group("calibration"))
                 file["response"] = response.mixing
-                attrs = {"exposure_s": response.exposure, "black": response.black, "bayer": response.bayer or ""}
+                attrs = {
+                    "exposure_s": response.exposure,
+                    "black": response.black,
+                    "bayer": response.bayer or "",
+                }
                 file["response"].attrs.update(attrs)
                 file.create_dataset("scene_names", data=list(names), dtype=h5py.string_dtype())
                 for index, scene in enumerate(scenes):

@@ -11,6 +11,7 @@ from optibench.core.lens.reading import Reading
 
 _LABEL_WORDS = {"j", "i", "k", "z", "index", "idx", "term", "mode", "no", "nr", "number", "zernike"}
 _VALUE_WORDS = {"value", "values", "coefficient", "coefficients", "coeff", "coeffs", "coef", "amplitude"}
+_HEIGHT_WORDS = {"height", "thickness", "sag", "stroke", "mirror", "deflection", "displacement"}
 _DEGREE_WORDS = {"n": "n", "radial": "n", "m": "m", "l": "m", "azimuthal": "m", "angular": "m"}
 
 
@@ -78,7 +79,8 @@ def interpret(columns: Sequence[Column], key: str | None) -> Reading:
     if labels:
         label = (named or labels)[0]
         indices, stated = _whole(label), stated.merged(stated_by(label.heading if named else ""))
-    return Reading(values.values, stated, modes, indices)
+    plain_noll = stated == Conventions(order="noll") and not _HEIGHT_WORDS & {*_words(values.heading)}
+    return Reading(values.values, stated, modes, indices, plain_noll=plain_noll)
 
 
 def _name_by_content(columns: Sequence[Column]) -> list[Column]:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from optibench.core import paper, units, zernike
@@ -35,7 +36,7 @@ def to_csv(lens: "Lens", conventions: Conventions) -> str:
 
 def _express(lens: "Lens", wanted: Conventions) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The statements at the head of a file, and a row for each index from the first to the lens's last."""
-    conventions = Conventions(**{"order": "noll", "unit": "um"} | INTERNAL.stated() | wanted.stated())
+    conventions = replace(replace(INTERNAL, order="noll", unit="um"), **wanted.stated())
     for name in conventions.missing_for_values():
         raise InputError(f"writing this convention needs its {name}, such as {CHOICES[name]}")
     terms = dict(lens.terms)

@@ -142,8 +142,10 @@ def _is_sideways(rows: list[_Row]) -> bool:
     """Whether each row is what is usually a column: a heading, then a number for each term."""
     first = rows[0].cells
     if _number(first[0]) is None:
-        return len(first) > 2 and all(_number(cell) is not None for row in rows for cell in row.cells[1:]) and (
-            len(rows) == 1 or columns.role(first[0]) != "value"
+        return (
+            len(first) > 2
+            and all(_number(cell) is not None for row in rows for cell in row.cells[1:])
+            and (len(rows) == 1 or columns.role(first[0]) != "value")
         )
     return len(rows) == 2 and len(first) > 4
 
