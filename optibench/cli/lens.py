@@ -159,24 +159,19 @@ def psf(
     from optibench.core.optics import PaperCamera
     from optibench.workflows.lenses import choose_optics, save_array
 
+    lost = None
     if read.stated["camera"]:
         if centres or width or travel or any(option is not None for option in (f_number, pitch, size, bench)):
             raise InputError("--camera paper fixes the optics; leave the other optical options out")
         image, centres = PaperCamera().psf(lens).numpy(), list(PaperCamera.wavelengths)
+        notes = ["scaled to sum to 1, as the authors do"] * len(image)
     else:
         optics = replace(choose_optics(bench, centres, width, f_number, pitch), size=size, defocus=travel)
         image, centres = optics.psf(lens).numpy(), [spectrum.centre for spectrum in optics.spectra]
+        lost = [max(1 - float(channel.sum(dtype=float)), 0.0) for channel in image]
+        notes = [f"{share:.1%} of the light misses the window" for share in lost]
     save_array(image, out)
-    lost = [max(1 - float(channel.sum(dtype=float)), 0.0) for channel in image]
-    result = {
-        "out": str(out),
-        "shape": image.shape,
-        "wavelengths_nm": [round(c * 1e9, 6) for c in centres],
-        "lost": lost,
-    }
+    nanometres = [round(centre * 1e9, 6) for centre in centres]
     lines = [f"Wrote {out}: {' × '.join(map(str, image.shape))}"]
-    lines += [
-        f"  {c * 1e9:.0f} nm: {share:.1%} of the light misses the window"
-        for c, share in zip(centres, lost, strict=True)
-    ]
-    emit(as_json, result, lines)
+    lines += [f"  {centre:.0f} nm: {note}" for centre, note in zip(nanometres, notes, strict=True)]
+    emit(as_json, {"out": str(out), "shape": image.shape, "wavelengths_nm": nanometres, "lost": lost}, lines)

@@ -26,6 +26,10 @@ _OPTIONS = {
 }
 
 
+def _at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 @dataclass(frozen=True)
 class LensReader:
     stated: dict[str, Any]
@@ -37,7 +41,7 @@ class LensReader:
             try:
                 return Lens.load(file, **stated)
             except MissingConventionError as error:
-                if not (sys.stdin.isatty() and sys.stderr.isatty()):
+                if not _at_a_terminal():
                     raise
                 for name in error.missing:
                     question = f"{file.name} does not state its {name}. {CHOICES[name]}"

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 
 from optibench.core.errors import InputError
@@ -19,14 +20,16 @@ def existing_file(path: FilePath) -> Path:
 
 
 def read_text(path: Path) -> str:
-    """The text of a file saved as UTF-8, UTF-16 or Windows' Western code page."""
-    from charset_normalizer import from_path
+    """The text of a file saved as UTF-8, UTF-16 or Windows' Western code page, with plain line ends."""
+    from ftfy import guess_bytes
 
-    match = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    text = str(match or "").lstrip("\ufeff")
-    if match is None or "\0" in text:
-        raise InputError("this is not a text file, or it is cut short")
-    return text
+    try:
+        text = guess_bytes(path.read_bytes())[0]
+    except UnicodeError as error:
+        raise InputError("its text is damaged or cut short") from error
+    if "\0" in text:
+        raise InputError("this is not a text file")
+    return "\n".join(text.lstrip("\ufeff").splitlines())
 
 
 @contextmanager
@@ -59,5 +62,7 @@ def check_format(found: object, version: object, expected: str, newest: int) -> 
     if found != expected:
         other = f" but {found}" if isinstance(found, str) else ""
         raise InputError(f"this is not an {expected} file{other}")
+    if not isinstance(version, Real):
+        raise InputError(f"its format version must be a number, not {version!r}")
     if version not in range(1, newest + 1):
         raise InputError(f"its format version is {version}, and this optibench reads up to {newest}; upgrade")

@@ -25,11 +25,15 @@ def number(text: str) -> float | None:
     return float(word) if re.fullmatch(r"[+-]?(nan|inf|infinity)", word) else None
 
 
+def may_be_thousands(text: str) -> bool:
+    return re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", plain(text)) is not None
+
+
 def quantity(text: object, units: dict[str, float], example: str) -> float:
     match = re.fullmatch(rf"({_NUMBER})\s*([a-z]+)", plain(str(text)))
     if match is None or match[2] not in units:
         raise InputError(f"{text!r} needs a number and a unit ({', '.join(units)}), as in {example!r}")
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", match[1]):
+    if may_be_thousands(match[1]):
         raise InputError(f"the comma in {text!r} may mark decimals or thousands; use a point or nothing")
     value = number(match[1])
     if value is None or not isfinite(value):

@@ -3,9 +3,9 @@
 import warnings
 
 import numpy as np
-from peers import relative_l2
 
 from benchmarks.measure import race
+from peers import relative_l2
 
 with warnings.catch_warnings(action="ignore"):
     from prysm import propagation

@@ -55,8 +55,8 @@ class PaperCamera:
         authors train with 20 nm.
         """
         wavefront = Wavefront.of(lens, self.device)
-        if not wavefront.opd.isfinite().all():
-            raise InputError("the wavefront holds NaN or an infinite value")
+        if 2 * paper.F_NUMBER * wavefront.rays().typical() > paper.SIZE * paper.PIXEL / 4:
+            raise InputError("the lens is too steep for the paper's camera, whose sensor it overfills; check its unit")
         if wavefront.order not in self._syntheses:
             self._syntheses[wavefront.order] = Synthesis(wavefront.order, self._coordinates, 1.0, self._bins)
         path = self._syntheses[wavefront.order](wavefront.opd.float().reshape(-1, wavefront.opd.shape[-1]))

@@ -6,6 +6,7 @@ integration over the pixels at any pitch is one real matrix for each axis.
 """
 
 from functools import lru_cache
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from torch import Tensor
 from optibench.core.optics.synthesis import Synthesis
 
 MAX_SAMPLES = 3072
-_SAMPLE_COUNTS = sorted(base << shift for base in (32, 40, 48, 56) for shift in range(7))  # fast for an FFT
+_FAST_LENGTHS = (32, 36, 40, 42, 45, 48, 50, 54, 56, 60)  # few, so that grids are reused, and quick for an FFT
+_SAMPLE_COUNTS = sorted(length << doublings for length in _FAST_LENGTHS for doublings in range(7))
+_GUARD = 12  # intensity samples; fading over these changes a PSF by under 0.1 %
 _BATCH_CELLS = 1 << 19  # on a CPU, a batch is cut into pieces whose spectra stay in the cache
 
 
@@ -45,7 +48,7 @@ def samples_needed(farthest: float, typical: float, half_window: float) -> float
     next copy out of the window; and where most of the light is, the phase must move little between samples.
     The last bound keeps pure defocus, the hardest case, within 1 % of a converged PSF.
     """
-    return max(2 * half_window, farthest + half_window + 16, 7.5 * typical + 32)
+    return max(2 * half_window, farthest + half_window + 16, 9 * typical + 32)
 
 
 def round_samples(needed: float) -> int:
@@ -59,29 +62,51 @@ def _pupil(order: int, samples: int, dtype: torch.dtype, device: torch.device) -
     pitch = 2 / samples
     coordinates = (np.arange(samples) - (samples - 1) / 2) * pitch
     cover = np.clip((1 - np.hypot(coordinates, coordinates[:, None])) / pitch + 0.5, 0, 1)
-    amplitude = torch.tensor(cover / np.sqrt(cover.sum()) / (2 * samples), dtype=dtype, device=device)
-    return Synthesis(order, coordinates, 1 + pitch / 2, amplitude), amplitude
+    signs = 1 - 2 * (np.arange(samples) % 2)  # moves the axis to the middle of the transform
+    amplitude = np.outer(signs, signs) * cover / np.sqrt(cover.sum()) / (2 * samples)
+    like = torch.tensor(amplitude, dtype=dtype, device=device)
+    return Synthesis(order, coordinates, 1 + pitch / 2, like), like
 
 
 @lru_cache(maxsize=128)
 @torch.inference_mode(False)
-def _pixel_matrix(samples: int, pitch: float, size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Pixels × intensity samples: band-limited interpolation, integrated over each pixel."""
+def _pixel_matrix(
+    samples: int, pitch: float, size: int, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, slice]:
+    """Pixels × intensity samples: band-limited interpolation, integrated over each pixel; and which samples.
+
+    Where the period is longer than the window, samples fade out over a guard band, and those beyond are skipped.
+    """
     frequencies = np.arange(samples + 1) / samples
-    centres = (np.arange(size) - size // 2) * pitch
+    centres = (np.arange(size) - size // 2) * pitch + samples / 2
     spectra = 2 * pitch * np.sinc(frequencies * pitch) * np.exp(-2j * np.pi * np.outer(centres, frequencies))
-    return torch.tensor(np.fft.irfft(spectra), dtype=dtype, device=device)
+    matrix, used = np.fft.irfft(spectra), slice(None)
+    if (half := ceil((size + 1) * pitch) + _GUARD) < samples:
+        used = slice(samples - half, samples + half)
+        depth = np.minimum((half - np.abs(np.arange(-half, half))) / _GUARD, 1)
+        matrix = matrix[:, used] * np.sin(np.pi / 2 * depth) ** 2
+    return torch.tensor(matrix, dtype=dtype, device=device), used
+
+
+def _multiply(matrix: Tensor, batch: Tensor) -> Tensor:
+    """matrix @ batch. On a CPU it runs as a 1 × 1 convolution, for which torch uses oneDNN: on AMD processors
+    that is 2.5 times as fast as its BLAS. On CUDA a convolution would round to TF32.
+    """
+    if batch.is_cpu and torch.backends.mkldnn.is_available():
+        return torch.nn.functional.conv2d(batch[:, :, None], matrix[..., None, None])[:, :, 0]
+    return matrix @ batch
 
 
 def propagate(phase: Tensor, order: int, samples: int, pitch: float, size: int) -> Tensor:
     """PSFs (batch × size × size) of dense Zernike coefficients in radians (batch × modes)."""
     synthesis, amplitude = _pupil(order, samples, phase.dtype, phase.device)
-    pixels = _pixel_matrix(samples, pitch, size, phase.dtype, phase.device)
+    pixels, used = _pixel_matrix(samples, pitch, size, phase.dtype, phase.device)
 
     def piece(angle: Tensor) -> Tensor:
         field = torch.complex(amplitude * angle.cos(), amplitude * angle.sin())
-        light = intensity(torch.fft.fft2(field, s=(2 * samples, 2 * samples)))
-        return pixels @ (light @ pixels.T)
+        # Rows first, while the padding's rows of zeros are not yet there. Each pair of passes transposes once.
+        light = intensity(torch.fft.fft(torch.fft.fft(field, 2 * samples).mT[:, used], 2 * samples)[..., used])
+        return _multiply(pixels, _multiply(pixels, light).mT)
 
     step = max(_BATCH_CELLS // (2 * samples) ** 2, 1) if phase.device.type == "cpu" else len(phase)
     pieces = [piece(angle) for angle in synthesis(phase).split(step)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil, inf, isfinite, pi
 
 import numpy as np
@@ -57,7 +57,8 @@ class Optics:
     device: torch.device | str | None = None
 
     def __post_init__(self) -> None:
-        if not len(self.wavelengths):
+        object.__setattr__(self, "wavelengths", tuple(self.wavelengths))
+        if not self.wavelengths:
             raise InputError("the optics need at least one wavelength")
         for channel in self.wavelengths:
             if not isinstance(channel, Spectrum):
@@ -71,7 +72,7 @@ class Optics:
         if not isfinite(self.defocus) or not 0 < self.oversampling < inf:
             raise InputError("defocus must be finite, and oversampling finite and positive")
 
-    @property
+    @cached_property
     def spectra(self) -> list[Spectrum]:
         return [c if isinstance(c, Spectrum) else Spectrum.line(c) for c in self.wavelengths]
 

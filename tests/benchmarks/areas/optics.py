@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from benches import SHARED_DATA, write_bench
-from peers import hcipy_psf, random_lens, relative_l2
 
 import optibench as ob
+from benches import SHARED_DATA, write_bench
 from benchmarks.measure import at_least, at_most, race
 from benchmarks.prysm_peer import fastest_prysm
 from optibench.calibration import CalibrationFailedError, calibrate
 from optibench.workflows import scoring
 from optibench.workflows.init import EXAMPLE_LENS
+from peers import hcipy_psf, random_lens, relative_l2
 
 OPTICS = ob.Optics(wavelengths=[460e-9, 550e-9, 640e-9], f_number=10, pixel=3.45e-6, size=256)
 

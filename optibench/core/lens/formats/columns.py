@@ -9,6 +9,7 @@ from optibench.core.errors import InputError
 from optibench.core.lens.conventions import PHASE_UNITS, WORDS, Conventions
 from optibench.core.lens.reading import Reading
 
+UNIT_WORDS = WORDS["unit"].keys()
 _LABEL_WORDS = {"j", "i", "k", "z", "index", "idx", "term", "mode", "no", "nr", "number", "zernike"}
 _VALUE_WORDS = {"value", "values", "coefficient", "coefficients", "coeff", "coeffs", "coef", "amplitude"}
 _HEIGHT_WORDS = {"height", "thickness", "sag", "stroke", "mirror", "deflection", "displacement"}
@@ -26,6 +27,8 @@ def _words(heading: str) -> list[str]:
 
 def stated_by(heading: str) -> Conventions:
     """The conventions in a heading such as `Noll index` or `OPD (waves at 633 nm, RMS)`."""
+    if re.search(r"\b10\s*\^|\b1e[+-]?\d|[x×*]\s*10|\b0[.,]0*1\s*[a-z]", units.plain(heading)):
+        raise InputError(f"the column {heading!r} has a factor in its unit; multiply it out")
     stated = Conventions()
     if match := re.search(r"(?<![\d.,])\d+(?:[.,]\d+)?[ _]?[nuµμ]m(?![a-z])", heading):
         rest = heading.replace(match[0], " ")
@@ -42,8 +45,6 @@ def stated_by(heading: str) -> Conventions:
                 continue
             if word in WORDS[field]:
                 stated = stated.merged(Conventions.parse(**{field: word}))
-    if stated.unit and re.search(r"\b10\s*\^|\de[+-]?\d|[x×*]\s*10", units.plain(heading)):
-        raise InputError(f"the column {heading!r} has a factor in its unit; multiply it out")
     return stated
 
 

@@ -75,13 +75,14 @@ def read(text: str) -> Reading:
         raise InputError('"terms" must be a list such as [{"n": 2, "m": 0, "value": 1.5}]')
     name, scale, stated = read_header(document)
     for row in rows:
-        for key in row.keys() - {"n", "m", "value", stated.order}:
+        for key in row.keys() - {"n", "m", "value", *orders.PISTON}:
             raise InputError(f'unknown key {key!r} in a term; a term has "n", "m" and "value"')
     values = [_number(row.get("value"), 'a term\'s "value"') for row in rows]
     modes = [(_whole(row, "n"), _whole(row, "m")) for row in rows]
     for row, mode in zip(rows, modes, strict=True):
-        if stated.order in row and row[stated.order] != orders.index_of(mode, str(stated.order)):
-            raise InputError(f"{stated.order} index {row[stated.order]} does not go with (n, m) = {mode}")
+        for order in row.keys() & orders.PISTON.keys():
+            if row[order] != orders.index_of(mode, order):
+                raise InputError(f"{order} index {row[order]!r} does not go with (n, m) = {mode}")
     return Reading(values, stated, modes, name=name, scale=scale)
 
 

@@ -1,47 +1,37 @@
 """Lenses as CSV or plain text, as people and spreadsheets save them."""
 
-import csv
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import zip_longest
 
 from optibench.core import units
 from optibench.core.errors import InputError
 from optibench.core.files import check_format
 from optibench.core.lens.conventions import CHOICES
 from optibench.core.lens.formats import columns, native
-from optibench.core.lens.reading import Reading
+from optibench.core.lens.formats.cells import TERM_LABEL, Row, find_separator, number, split
+from optibench.core.lens.reading import MAX_VALUES, Reading
 
-_KEYS = {*CHOICES, "format", "version", "name", "scene_pixel", "f_number", "terms"}
+_ABOUT_THE_FILE = ("format", "version", "terms")
+_KEYS = {*CHOICES, *_ABOUT_THE_FILE, "name", "scene_pixel", "f_number"}
 _ALIASES = {"units": "unit", "normalisation": "norm", "normalization": "norm", "ordering": "order"}
-_STATEMENT = re.compile(r'[\s#%/"]*(\w+)\s*[:=][\s,;"]*(.*?)[\s,;"]*')
-_COMMENT = re.compile(r'[\s"]*(#|%|//)')
-_TERM_LABEL = re.compile(r"[zca][ _]?(\d+)", re.IGNORECASE)
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def is_data(self) -> bool:
-        """Numbers, perhaps beside a name or two; a title with a number in it is not."""
-        numbers = sum(units.number(cell) is not None for cell in self.cells)
-        return numbers > 0 and (_number(self.cells[0]) is not None or units.number(self.cells[-1]) is not None)
+_STATEMENT = re.compile(r'[\s#%/"]*(\w+)\s*[:=](.*)')
+_COMMENT = re.compile(r'[\s"]*(?:#(?![,;\t][^\W\d]|[A-Z/0]+[!?]|N/A)|%|//)(.*)')  # not `#,value` or `#DIV/0!`
+_PADDING = ' \t,;"'
 
 
 def read(text: str, key: str | None) -> Reading:
     statements, lines, comments = _sort_lines(text)
+    if len(lines) > 2 * MAX_VALUES:
+        raise InputError(f"it holds {len(lines)} lines; a lens has at most {MAX_VALUES} coefficients")
     if statements.get("format", "").startswith("optibench"):
-        version = units.number(statements.get("version", ""))
-        check_format(statements["format"], version, native.FORMAT, native.VERSION)
-    heading, rows = _find_table(lines, comments)
+        check_format(statements["format"], units.number(statements.get("version", "")), native.FORMAT, native.VERSION)
+    separator = find_separator(lines)
+    heading, rows = _upright(*_find_table(split(lines, separator), split(comments, separator)))
     reading = columns.interpret(_columns(heading, rows), key)
     if (promised := units.number(statements.get("terms", ""))) not in (None, len(reading.values)):
-        raise InputError(f"it announces {promised:g} terms and holds {len(reading.values)}: it is cut short")
-    name, scale, stated = native.read_header(
-        {k: v for k, v in statements.items() if k not in ("format", "version", "terms")}
-    )
+        raise InputError(f"it announces {promised:g} terms and holds {len(reading.values)}: is it cut short?")
+    name, scale, stated = native.read_header({k: v for k, v in statements.items() if k not in _ABOUT_THE_FILE})
     return replace(reading, stated=stated.merged(reading.stated), name=name, scale=scale)
 
 
@@ -49,139 +39,82 @@ def _sort_lines(text: str) -> tuple[dict[str, str], dict[int, str], dict[int, st
     """Statements such as `# unit: um`; then the other lines and the comments, by line number."""
     statements: dict[str, str] = {}
     lines, comments = {}, {}
-    for number, line in enumerate(text.splitlines(), 1):
+    for place, line in enumerate(text.splitlines(), 1):
         match = _STATEMENT.fullmatch(line)
         key = _ALIASES.get(match[1].lower(), match[1].lower()) if match else None
         if match and key in _KEYS:
-            if statements.setdefault(key, match[2]) != match[2]:
-                raise InputError(f"line {number} states the {key} a second time, differently")
-        elif comment := _COMMENT.match(line):
-            comments[number] = line[comment.end() :] if line[comment.end() :][:1] not in ",;\t" else line
-        elif line.strip(' \t,;"') and not line.lower().startswith("sep="):
-            lines[number] = re.sub(r"\s+[#%].*", "", line) if _number(line.split()[0]) is not None else line
+            if statements.setdefault(key, match[2].strip(_PADDING)) != match[2].strip(_PADDING):
+                raise InputError(f"line {place} states the {key} a second time, differently")
+        elif comment := _COMMENT.fullmatch(line):
+            comments[place] = comment[1]
+        elif line.strip(_PADDING) and not line.lower().startswith("sep="):
+            lines[place] = re.sub(r"(?<=\d) +[#%].*", "", line)
     return statements, lines, comments
 
 
-def _number(cell: str) -> float | None:
-    """The number in a cell, which may be a term's label such as `Z4`."""
-    label = _TERM_LABEL.fullmatch(cell)
-    return units.number(label[1] if label else cell)
-
-
-def _split(line: str, separator: str | None) -> list[str]:
-    if separator is None:
-        return re.findall(r"[^\s=:]+(?:\s+[(\[].*?[)\]])?", line)  # a unit in brackets stays with its word
-    cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _separator(lines: dict[int, str]) -> str | None:
-    """The separator that makes the most rows of numbers. None is white space."""
-
-    def numeric_rows(separator: str | None) -> tuple[int, int]:
-        rows = [_Row(number, _split(line, separator)) for number, line in lines.items()]
-        data = [row.cells for row in rows if row.is_data]
-        return len(data), -sum(_number(cell) is None for cells in data for cell in cells)
-
-    best = max((separator for separator in (";", "\t", ",", None)), key=numeric_rows)
-    if best in (";", "\t") and not any(best in line.strip(" ;\t") for line in lines.values()):
-        return _lone_column_or_pairs(lines)
-    return best
-
-
-def _lone_column_or_pairs(lines: dict[int, str]) -> str:
-    """`4,25` is one number with a decimal comma, or an index and a value."""
-    texts = {n: line.strip(" ;\t") for n, line in lines.items() if units.number(line.strip(" ;\t")) is not None}
-    indices = [text.partition(",")[0] for text in texts.values() if re.fullmatch(r"\d+,\d+", text)]
-    above = [line for number, line in lines.items() if number < min(texts, default=0)]
-    if above and len(_split(above[-1], ",")) == 2 and columns.role(_split(above[-1], ",")[0]) != "value":
-        return ","
-    if len(set(indices)) == len(texts) > 0:
-        number, text = next(iter(texts.items()))
-        raise InputError(
-            f"line {number}: {text!r} may be one value with a decimal comma, or an index and a value; "
-            "use decimal points, or add the heading index,value"
-        )
-    return "\t" if any("\t" in line for line in lines.values()) else ";"
-
-
-def _find_table(lines: dict[int, str], comments: dict[int, str]) -> tuple[list[str], list[_Row]]:
-    """The headings, if there are any, and the rows of data. Titles above them are passed over."""
-    separator = _separator(lines)
-    rows = [_Row(number, _split(line, separator)) for number, line in lines.items()]
-    start = next((place for place, row in enumerate(rows) if row.is_data), None)
+def _find_table(rows: list[Row], comments: list[Row]) -> tuple[list[str], list[Row]]:
+    """The headings, if there are any, and the rows below them. Titles above are passed over."""
+    numbered = next((place for place, row in enumerate(rows) if row.is_data and number(row.cells[0]) is not None), None)
+    headed = [place for place, row in enumerate(rows[:numbered]) if row.is_heading]
+    # A title such as `Lens 3` looks like data, so the search begins at the last headings.
+    start = next((place for place in range(max(headed, default=0), len(rows)) if rows[place].is_data), None)
     if start is None:
         raise InputError("it holds no table of Zernike coefficients")
-    # A title such as `Lens 3` looks like data, until the headings follow it.
-    for place, row in enumerate(rows[:-1]):
-        if not row.is_data and len(row.cells) > 1 and any(columns.role(c) != "value" for c in row.cells):
-            start = place + 1 if all(_number(above.cells[0]) is None for above in rows[:place]) else start
-    above, rows = rows[:start], rows[start:]
-    if _is_sideways(rows):
-        turned = [list(cells) for cells in zip(*(row.cells for row in _same_width(rows)), strict=True)]
-        heading = turned.pop(0) if _number(turned[0][0]) is None else []
-        return heading, [_Row(rows[-1].line, cells) for cells in turned]
-    width = len(_same_width(rows)[0].cells)
-    candidates = above + [_Row(n, _split(c, separator)) for n, c in comments.items() if n < rows[0].line]
-    heading = max(above or candidates, default=_Row(0, [])).cells
-    if len(rows) == 1 and width > 1 and all(_TERM_LABEL.fullmatch(cell) for cell in heading or [""]):
-        return [], [_Row(rows[0].line, [*pair]) for pair in zip(heading, rows[0].cells, strict=False)]
-    if len(rows) == 1 and all(columns.role(cell) == "value" for cell in heading):
-        lone = _TERM_LABEL.fullmatch(rows[0].cells[0])
-        return [], rows if lone else [_Row(rows[0].line, [cell]) for cell in rows[0].cells]
-    if len(heading) != width and any(columns.role(cell) != "value" for cell in heading) and len(heading) > 1:
-        heading = _split(",".join(heading).replace(",", " "), None) if len(heading) < width else heading
-        if len(heading) != width and separator is not None:
-            raise InputError(f"line {rows[0].line} has {width} cells under {len(heading)} headings")
-    return heading if len(heading) == width else [], rows
+    if headed:  # a row of units may stand between the headings and the data
+        stacked = zip_longest(*(row.cells for row in rows[headed[-1] : start]), fillvalue="")
+        heading = [" ".join([top, *(f"({cell})" for cell in below if cell.strip("-"))]) for top, *below in stacked]
+        return heading, rows[start:]
+    above = [row for row in rows[:start] + comments if row.line < rows[start].line]
+    return max(above).cells if above else [], rows[start:]
 
 
-def _is_sideways(rows: list[_Row]) -> bool:
-    """Whether each row is what is usually a column: a heading, then a number for each term."""
+def _upright(heading: list[str], rows: list[Row]) -> tuple[list[str], list[Row]]:
+    """Turn a table that runs along its rows, so that there is one row for each term."""
     first = rows[0].cells
-    if _number(first[0]) is None:
-        return (
-            len(first) > 2
-            and all(_number(cell) is not None for row in rows for cell in row.cells[1:])
-            and (len(rows) == 1 or columns.role(first[0]) != "value")
-        )
-    return len(rows) == 2 and len(first) > 4
+    named = len(first) > 2 and all(number(cell) is not None for row in rows for cell in row.cells[1:])
+    if number(first[0]) is None:
+        sideways = named and (len(rows) == 1 or columns.role(first[0]) != "value")
+    elif len(rows) == 1 and len(first) > 1 and heading and all(map(TERM_LABEL.fullmatch, heading)):
+        rows, sideways = [Row(rows[0].line, heading), *rows], True
+    elif len(rows) == 1:
+        sideways = not Row(0, heading).is_heading and not TERM_LABEL.fullmatch(first[0])
+    else:
+        sideways = len(rows) == 2 and len(first) > 4 and not Row(0, heading).is_heading
+    if not sideways:
+        return heading, rows
+    turned = [Row(rows[-1].line, [*cells]) for cells in zip_longest(*(row.cells for row in rows), fillvalue="")]
+    return (turned.pop(0).cells if number(first[0]) is None else []), turned
 
 
-def _same_width(rows: list[_Row]) -> list[_Row]:
+def _columns(heading: list[str], rows: list[Row]) -> list[columns.Column]:
+    """The columns of numbers. Those that hold only words, such as the modes' names, are left out."""
     for row in rows:
         if not row.is_data:
             raise InputError(f"line {row.line} is no row of numbers: {' '.join(row.cells)[:40]!r}")
-        if len(row.cells) != len(rows[0].cells):
-            raise InputError(
-                f"line {row.line} has {len(row.cells)} cells and line {rows[0].line} has "
-                f"{len(rows[0].cells)}: a value is missing, or the file is cut short"
-            )
-    return rows
-
-
-def _columns(heading: list[str], rows: list[_Row]) -> list[columns.Column]:
-    """The columns of numbers. Those that hold only words, such as the modes' names, are left out."""
+    table = list(zip_longest(*(row.cells for row in rows), fillvalue=""))
+    if len(heading) < len(table) and Row(0, heading).is_heading:
+        raise InputError(f"its rows have up to {len(table)} cells under {len(heading)} headings")
+    if len(heading) != len(table) and not Row(0, heading).is_heading:
+        heading = []  # a title
     found = []
-    for place in range(len(rows[0].cells)):
-        cells = [row.cells[place] for row in rows]
-        values = [_number(cell) for cell in cells]
-        title = heading[place] if heading else ""
-        if all(value is None for value in values):
-            if any(cells):
-                _refuse_hidden_conventions(title, cells)
-            continue
-        for row, cell, value in zip(rows, cells, values, strict=True):
-            if value is None:
-                raise InputError(f"line {row.line}: {cell or 'an empty cell'!r} is not a number")
-        if heading and not title:
-            title = "index" if place == 0 else "value"
-        found.append(columns.Column(title, [value for value in values if value is not None]))
+    for place, cells in enumerate(table):
+        title = (heading[place] or ("value" if place else "index")) if heading else ""
+        if any(number(cell) is not None for cell in cells):
+            found.append(columns.Column(title, _numbers(cells, rows)))
+        elif all(units.plain(cell) in columns.UNIT_WORDS for cell in cells):
+            raise InputError(f"each row has its own unit ({cells[0]}); state one in the heading of the values")
     return found
 
 
-def _refuse_hidden_conventions(title: str, cells: list[str]) -> None:
-    if all(columns.stated_by(cell).unit for cell in cells):
-        raise InputError(f"each row has its own unit ({title or cells[0]}); state one in the values' heading")
+def _numbers(cells: tuple[str, ...], rows: list[Row]) -> list[float]:
+    commas = [cell for cell in cells if "," in cell]
+    doubtful = any("." in cell for cell in cells) or all(map(units.may_be_thousands, commas))
+    values = []
+    for row, cell in zip(rows, cells, strict=True):
+        if (value := number(cell)) is None:
+            cause = f"{cell!r} is not a number" if cell else "a value is missing, or the file is cut short"
+            raise InputError(f"line {row.line}: {cause}")
+        if doubtful and "," in cell:
+            raise InputError(f"line {row.line}: the comma in {cell!r} may mark decimals or thousands; use a point")
+        values.append(value)
+    return values

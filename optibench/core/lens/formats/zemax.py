@@ -26,7 +26,7 @@ def read(text: str) -> Reading:
     if kind not in _KINDS:
         raise InputError(f"Zernike {kind} polynomials are other modes; export a Standard or Fringe listing")
     order, norm = _KINDS[kind]
-    rows = _ROW.findall(text.replace("\r", "\n"))
+    rows = _ROW.findall(text)
     indices = [int(index) for index, _, _ in rows]
     if not rows or indices != list(range(1, len(rows) + 1)):
         raise InputError("the listing must hold the terms Z 1, Z 2, … once; it is cut short or has several")

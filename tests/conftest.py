@@ -1,0 +1,78 @@
+import shutil
+
+import pytest
+import torch
+
+import optibench as ob
+from benches import SHARED_DATA, write_bench
+from optibench.calibration import calibrate
+from optibench.cli import main
+from optibench.experiments.capture import Plan, run_plan
+from optibench.experiments.datasets import EXAMPLE_PHOTOS
+from optibench.workflows.init import EXAMPLE_LENS
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Other people's data, which may not be redistributed."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip(f"needs the data sets in {SHARED_DATA} (or in $OPTIBENCH_DATA)")
+    return SHARED_DATA
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def calibrated_once(tmp_path_factory):
+    """Calibrates each kind of bench when it is first asked for: a strong, reversed mirror or a weak one."""
+    files = {}
+
+    def get(colour):
+        if colour not in files:
+            file = write_bench(tmp_path_factory.mktemp(colour), seed=1 if colour == "mono" else 9, colour=colour)
+            with ob.Bench.open(file) as bench:
+                calibrate(bench)
+            files[colour] = file
+        return files[colour]
+
+    return get
+
+
+@pytest.fixture
+def calibrated(request, calibrated_once, tmp_path):
+    """A calibrated `bench.toml` of this test's own. It is mono, unless parametrised with a Bayer pattern."""
+    file = calibrated_once(getattr(request, "param", "mono"))
+    return shutil.copytree(file.parent, tmp_path / "bench") / file.name
+
+
+@pytest.fixture
+def bench(calibrated):
+    with ob.Bench.open(calibrated) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def run_file(calibrated_once, tmp_path_factory):
+    """The astronaut and the cat, through the example lens."""
+    folder = tmp_path_factory.mktemp("run")
+    EXAMPLE_LENS.save(folder / "lens.json")
+    plan = Plan(bench=calibrated_once("mono"), lenses=[folder / "lens.json"], scenes=EXAMPLE_PHOTOS, first_scenes=2)
+    with ob.Bench.open(plan.bench) as opened:
+        run_plan(plan, opened, folder / "run.h5")
+    return folder / "run.h5"
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and returns its status, output and errors."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+import torch
+
+import optibench as ob
+from benches import write_bench
+from optibench.core.errors import CalibrationError, DeviceError, InputError
+from optibench.core.lens import Scale
+from optibench.core.optics import Blur
+from optibench.core.resampling import scene_kernel, to_linear
+from optibench.experiments.datasets import EXAMPLE_PHOTOS, read_photo
+from optibench.workflows.init import EXAMPLE_LENS
+from optibench.workflows.scoring import true_wavefront
+from peers import relative_l2
+
+both_cameras = pytest.mark.parametrize("calibrated", ["mono", "RGGB"], indirect=True)
+SCENE = read_photo(EXAMPLE_PHOTOS / "coffee.jpg", 151)
+
+
+@both_cameras
+def test_the_mirror_makes_what_lens_fit_predicts_whatever_came_before(bench, calibrated):
+    predicted = ob.Twin.load(calibrated).fit(EXAMPLE_LENS)
+    bench.set_voltages(np.random.default_rng(0).uniform(0, 200, 40))
+    bench.load(EXAMPLE_LENS)
+    assert predicted.in_reach
+    assert true_wavefront(bench).distance(predicted.reachable) < 30e-9
+
+
+@both_cameras
+def test_the_measured_psf_is_the_twins(bench):
+    fit = bench.load(EXAMPLE_LENS)
+    measured, predicted = bench.measure_psf(), bench.twin.psf(fit.used.volts)
+    assert measured.roi == predicted.roi
+    assert relative_l2(measured, predicted) < 0.08
+    assert predicted.lost < 0.01
+
+
+def test_the_benchs_own_aberration_does_not_put_a_flat_lens_out_of_reach(bench):
+    fit = bench.load(ob.Lens({}))
+    assert (fit.in_reach, fit.method) == (True, "wavefront")
+    assert true_wavefront(bench).rms == pytest.approx(fit.floor, abs=10e-9)
+    assert fit.floor < 100e-9
+
+
+@both_cameras
+@pytest.mark.parametrize("scale", [None, 4.4])
+def test_a_capture_is_the_scene_in_linear_light_through_the_twins_psf(bench, scale):
+    staging = bench.staging(bench.load(EXAMPLE_LENS, scale=scale))
+    capture = bench.capture(SCENE)
+    kernel = torch.from_numpy(scene_kernel(staging.psf.image, scale or 3))
+    expected = Blur(kernel, SCENE.shape[:2], capture.view)(torch.from_numpy(to_linear(SCENE)).permute(2, 0, 1))
+    assert len(capture.raw) == (1 if bench.camera.info.bayer else 3)
+    assert relative_l2(capture.develop(capture.view), expected) < 0.04
+    assert np.asarray(capture).shape == SCENE.shape
+    assert capture.lost < 0.01
+
+
+def test_captures_are_registered_on_the_centroid_of_a_lopsided_psf(bench):
+    bench.load(ob.Lens({(3, 1): 0.5e-6}))
+    scene = np.zeros((64, 64), np.uint8)
+    scene[20:25, 40:45] = 255
+    capture = bench.capture(scene)
+    light, view = capture.develop(capture.view)[1], capture.view
+    light[light < 1e-3] = 0
+    centroid = [light.sum(1 - axis) @ (np.arange(view.shape[axis]) + view[axis]) / light.sum() for axis in (0, 1)]
+    assert centroid == pytest.approx([22, 42], abs=1)
+
+
+def test_white_does_not_saturate(bench):
+    bench.load(ob.Lens({}))
+    capture = bench.capture(np.full((100, 100), 255, np.uint8))
+    assert capture.raw.max() < 4095
+    assert capture.develop()[:, 30:70, 30:70].mean() == pytest.approx(1, abs=0.01)
+
+
+def test_margins_follow_a_wide_blur_and_what_misses_the_sensor_is_reported(bench):
+    bench.load(ob.Lens({(2, 0): 8e-6}))
+    small, large = (bench.capture(np.full((size, size), 200, np.uint8)) for size in (32, 640))
+    assert small.margin > 320
+    assert small.lost < 0.01 < 0.02 < large.lost
+    seen = large.develop(large.view).mean(0).sum() / (640**2 * to_linear(np.uint8(200)))
+    assert seen == pytest.approx(1 - large.lost, abs=0.01)
+
+
+def test_refusals(bench):
+    with pytest.raises(DeviceError, match="no lens"):
+        bench.capture(SCENE)
+    with pytest.raises(InputError, match=r"designed for 5\.8 sensor pixels"):
+        bench.load(ob.Lens(EXAMPLE_LENS.terms, scale=Scale(10e-6, 5.0)), scale=3)
+    bench.load(EXAMPLE_LENS)
+    with pytest.raises(InputError, match="8-bit sRGB"):
+        bench.capture(SCENE / 255)
+    with pytest.raises(InputError, match="does not fit"):
+        bench.capture(np.zeros((800, 800), np.uint8))
+    bench.park()
+    with pytest.raises(DeviceError, match="no lens"):
+        bench.measure_psf()
+
+
+@pytest.mark.parametrize("calibrated", ["RGGB"], indirect=True)
+def test_a_lens_that_would_come_out_far_sharper_is_refused(bench):
+    with pytest.raises(InputError, match="cannot make the lens"):
+        bench.load(ob.Lens({(2, 0): 20e-6}))
+    assert bench.volts is None
+
+
+@pytest.mark.parametrize("change", [{"seed": 2}, {"colour": "RGGB"}, {"edits": [('"10mm"', '"9mm"')]}])
+def test_a_calibration_is_refused_on_another_bench(calibrated, change):
+    file = write_bench(calibrated.parent, **{"seed": 1} | change)
+    with ob.Bench.open(file) as bench, pytest.raises(CalibrationError, match="another bench"):
+        bench.load(EXAMPLE_LENS)

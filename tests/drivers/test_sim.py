@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+import optibench as ob
+from benches import write_bench
+from optibench.core import zernike
+from optibench.core.mirror import plate
+from optibench.core.types import Roi
+from optibench.drivers.sim.truth import Truth
+from optibench.workflows.scoring import true_wavefront
+
+MIDDLE = Roi.around((1024, 1224), (256, 256))
+
+
+def centroid(bench):
+    light = np.maximum(bench.grab(2e-4, MIDDLE).pixels - 37.0, 0)
+    return np.array([light.sum(1), light.sum(0)]) @ np.arange(256) / light.sum()
+
+
+def test_what_is_hidden_covers_its_range():
+    truths = [Truth.draw(seed, 10e-3) for seed in range(30)]
+    gains = np.array([truth.gain for truth in truths])
+    assert 0.5 <= np.abs(gains).min() < 0.7
+    assert 1.7 < np.abs(gains).max() <= 2
+    assert {*np.sign(gains)} == {-1, 1}
+    assert {truth.placement.flip for truth in truths} == {False, True}
+    assert len({int(truth.placement.rotation // (np.pi / 2)) for truth in truths}) == 4
+    scatter = []
+    for truth in truths:
+        assert np.linalg.norm(truth.mirror.static[zernike.SHAPE]) == pytest.approx(300e-9)
+        assert 0.1 < truth.mirror.hysteresis.loop < 0.2
+        assert truth.placement.decentre != 0
+        assert truth.placement.scale != 1
+        plain = plate.influence(40, 10e-3, truth.placement)
+        scatter.append(truth.mirror.influence[zernike.DEFOCUS] / plain[zernike.DEFOCUS] / truth.gain)
+    assert np.std(scatter) == pytest.approx(0.08, rel=0.1)
+
+
+def test_a_seed_repeats_its_frames(tmp_path):
+    frames = []
+    for seed in (3, 3, 4):
+        with ob.Bench.open(write_bench(tmp_path, seed)) as bench:
+            bench.light(source=True)
+            frames.append(bench.grab(0.02, MIDDLE).pixels)
+    assert np.array_equal(frames[0], frames[1])
+    assert not np.array_equal(frames[0], frames[2])
+    assert (frames[0].dtype, frames[0].max()) == (np.uint16, 4095)
+
+
+def test_a_poke_moves_the_spot_and_leaves_a_memory_that_relaxing_erases(tmp_path):
+    with ob.Bench.open(write_bench(tmp_path, seed=4)) as bench:  # its gain is near 1
+        bench.light(source=True)
+        bench.relax()
+        relaxed, start = true_wavefront(bench), centroid(bench)
+        bench.set_voltages(100 + 100 * np.eye(40)[10])
+        assert 8 < np.linalg.norm(centroid(bench) - start) < 14
+        bench.set_voltages(np.full(40, 200))
+        bench.park()
+        assert true_wavefront(bench).distance(relaxed) > 0.8e-6
+        bench.relax()
+        assert true_wavefront(bench).distance(relaxed) < 1e-12
+
+
+def test_a_frame_taken_before_the_mirror_settles_is_stale(tmp_path):
+    with ob.Bench.open(write_bench(tmp_path, edits=[('"5ms"', '"0ms"')])) as bench:
+        bench.light(source=True)
+        start = centroid(bench)
+        bench.set_voltages(100 + 100 * np.eye(40)[10])
+        assert np.linalg.norm(centroid(bench) - start) < 0.5
+        bench.clock.sleep(0.005)
+        assert np.linalg.norm(centroid(bench) - start) > 4
+
+
+def test_a_bayer_camera_sees_a_green_laser_on_its_green_sites(tmp_path):
+    with ob.Bench.open(write_bench(tmp_path, colour="GRBG")) as bench:
+        bench.light(source=True)
+        bench.move_stage(16e-3)
+        light = bench.grab(0.02, MIDDLE).pixels - 32.0
+    sites = light.reshape(128, 2, 128, 2).sum((0, 2))
+    assert sites[0, 0] == pytest.approx(sites[1, 1], rel=0.02)
+    assert max(sites[0, 1], sites[1, 0]) < 0.3 * sites[0, 0]

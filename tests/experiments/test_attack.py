@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import torch
+
+from optibench import Run
+from optibench.core.optics import Blur
+from optibench.core.resampling import scene_kernel, to_srgb
+from optibench.core.types import Roi
+from optibench.experiments.attacks import least_squares
+from optibench.experiments.evaluation import evaluate
+from optibench.experiments.metrics import fidelity
+
+
+@pytest.mark.parametrize("view", [None, Roi(-3, -3, 14, 15)])
+def test_it_solves_the_normal_equations(view, device):
+    generator = torch.Generator().manual_seed(0)
+    blur = Blur(torch.rand(5, 5, generator=generator, dtype=torch.float64).to(device) / 12, (8, 9), view)
+    image = torch.rand(blur.view.shape, generator=generator, dtype=torch.float64).to(device)
+    pixels = torch.eye(72, dtype=torch.float64, device=device).view(72, 8, 9)
+    forward = blur(pixels).flatten(1)
+    gradient = torch.cat([pixels.diff(dim=1).flatten(1), pixels.diff(dim=2).flatten(1)], 1)
+    expected = torch.linalg.solve(forward @ forward.T + 1e-3 * gradient @ gradient.T, forward @ image.flatten())
+    np.testing.assert_allclose(least_squares(image, blur, 1e-3, steps=200).flatten().cpu(), expected.cpu(), atol=1e-6)
+
+
+def test_a_black_image_stays_black():
+    assert not least_squares(torch.zeros(3, 16, 16), Blur(torch.ones(3, 3) / 9, (16, 16))).any()
+
+
+def test_the_lens_hides_the_face_and_the_attack_gives_it_back(run_file):
+    with Run.open(run_file) as run:
+        astronaut, cat = evaluate(run, None).scenes[0]
+        assert 40 < astronaut.face_width <= run.conditions[0].fit["blur_scene_pixels"]
+    for result in (astronaut, cat):
+        assert result.scores["reconstruction"].psnr > result.scores["capture"].psnr + 6
+
+
+def test_the_penalty_chosen_blind_is_near_the_best(run_file):
+    with Run.open(run_file) as run:
+        capture, original, condition = run.capture(0, 1), run.scene(1), run.conditions[0]
+    kernel = torch.from_numpy(scene_kernel(condition.psfs["screen"].image, condition.scale))
+    blur, image = Blur(kernel, original.shape[:2], capture.view), torch.from_numpy(capture.develop(capture.view))
+    blind, *fixed = (
+        fidelity(original, to_srgb(least_squares(image, blur, penalty).numpy()).transpose(1, 2, 0)).psnr
+        for penalty in (None, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
+    )
+    assert blind > max(fixed) - 0.5
+
+
+def test_psnr_and_ssim():
+    grey = np.full((32, 32, 3), 100, np.uint8)
+    luminance = (2 * 100 * 110 + 2.55**2) / (100**2 + 110**2 + 2.55**2)
+    assert fidelity(grey, grey + 10) == pytest.approx((20 * np.log10(25.5), luminance))
