@@ -1,1 +1,1 @@
-"""The lab window. It holds no logic of its own."""
+"""The place of the lab window, which is not built yet."""

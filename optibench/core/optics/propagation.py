@@ -5,12 +5,13 @@ a pattern that repeats every N units, and whose intensity 2N samples describe ex
 integration over the pixels at any pitch is one real matrix for each axis.
 """
 
-from functools import lru_cache
 from math import ceil
+from threading import Lock
 from typing import Any
 
 import numpy as np
 import torch
+from cachetools import LRUCache, cached
 from torch import Tensor
 
 from optibench.core.optics.synthesis import Synthesis
@@ -55,7 +56,7 @@ def round_samples(needed: float) -> int:
     return next(samples for samples in _SAMPLE_COUNTS if samples >= needed)
 
 
-@lru_cache(maxsize=12)
+@cached(LRUCache(768 << 20, getsizeof=lambda pupil: pupil[0].nbytes), lock=Lock())
 @torch.inference_mode(False)
 def _pupil(order: int, samples: int, dtype: torch.dtype, device: torch.device) -> tuple[Synthesis, Tensor]:
     """The grid's modes, and each sample's share of the disc, scaled so that a PSF sums to 1."""
@@ -68,7 +69,7 @@ def _pupil(order: int, samples: int, dtype: torch.dtype, device: torch.device) -
     return Synthesis(order, coordinates, 1 + pitch / 2, like), like
 
 
-@lru_cache(maxsize=128)
+@cached(LRUCache(256 << 20, getsizeof=lambda pixels: pixels[0].nbytes), lock=Lock())
 @torch.inference_mode(False)
 def _pixel_matrix(
     samples: int, pitch: float, size: int, dtype: torch.dtype, device: torch.device

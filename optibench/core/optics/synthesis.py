@@ -54,12 +54,17 @@ def _conversion(order: int) -> Array:
 class Synthesis:
     """Evaluates dense coefficient vectors at every pair of `coordinates`; zero beyond radius `reach`."""
 
+    @torch.inference_mode(False)  # it is kept, and may later be trained through
     def __init__(self, order: int, coordinates: Array, reach: float, like: Tensor) -> None:
         y, x = torch.meshgrid(*[torch.from_numpy(coordinates)] * 2, indexing="ij")
         outside = torch.hypot(x, y) > reach
         self._images = _legendre_factors(order, x, y).masked_fill_(outside[:, None], 0).to(like)
         self._rows = torch.from_numpy(_gegenbauer_factors(order, coordinates)).to(like)
         self._weights = torch.from_numpy(_conversion(order)).flatten(1).to(like)
+
+    @property
+    def nbytes(self) -> int:
+        return self._images.nbytes + self._rows.nbytes + self._weights.nbytes
 
     def __call__(self, coefficients: Tensor) -> Tensor:
         """Batch × modes in, batch × rows × columns out."""
