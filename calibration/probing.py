@@ -28,6 +28,7 @@ class Prober:
         self._bench, self._sensor = bench, bench.camera.info.sensor
         self.optics = bench_optics(bench.settings)
         self.home = bench.stage.position
+        self.free_travel = min(self.home - bench.stage.limits[0], bench.stage.limits[1] - self.home)
         self.rest = np.full(SEGMENTS, np.mean(bench.mirror.limits))
 
         bench.relax()

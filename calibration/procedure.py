@@ -51,6 +51,7 @@ _RAMP = (
     _Rung(16, 1.0, 4.0, (*_PIEZO, "residual")),
 )
 _STACK_WAVES = np.array([-3.0, -1.5, 1.5, 3.0])  # defocus of the through-focus stack, RMS
+_LEAST_STACK_WAVES = 1.5  # a short stage gets a shallower stack, down to this
 _STATIC_STEPS = ((4, 2, 20), (8, 2, 20), (STATIC_ORDER, 1, 250))
 """Radial order, binning and evaluations. Fine modes are freed last, or they fit the fringes of a wrong shape."""
 _DIVERSITY_WAVES = 1.0
@@ -143,7 +144,15 @@ class _Session:
 
     def _find_static(self) -> None:
         rest = np.tile(self.prober.rest, (len(_STACK_WAVES), 1))
-        self._fitted.append(self._take("through_focus", rest, _STACK_WAVES, allowance=0.5))
+        room = self.prober.free_travel / self._travel_per_wave
+        if room < _LEAST_STACK_WAVES:
+            raise CalibrationError(
+                f"the stage must be free to move {_LEAST_STACK_WAVES * self._travel_per_wave * 1e3:.1f} mm each way "
+                f"from the focus, and has {self.prober.free_travel * 1e3:.1f} mm; mount the camera so that the "
+                "focus is in mid-travel, or lower the f-number"
+            )
+        waves = _STACK_WAVES * min(0.999 * room / _STACK_WAVES.max(), 1)
+        self._fitted.append(self._take("through_focus", rest, waves, allowance=0.5))
         for order, binning, evaluations in _STATIC_STEPS:
             free = Parameters.indices(["static"])[: zernike.count(order) - 1]
             self._twin = fit(self._twin, free, self._fitted, evaluations, 12, binning)

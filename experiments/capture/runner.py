@@ -2,6 +2,7 @@
 
 from optibench.calibration import calibrate
 from optibench.core.bench import Bench
+from optibench.core.bench.staging import scale_for
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import InputError
 from optibench.core.files import naming
@@ -20,6 +21,7 @@ def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silen
     for entry in plan.lenses:
         lenses.append(entry.read())
         with naming(entry.file):
+            scale_for(bench, lenses[-1], plan.sensor_pixels_per_scene_pixel)
             bench_optics(bench.settings).window(lenses[-1].untilted(), spill=0.02)  # refuses an absurd blur
     photos = find_photos(plan.scenes)[: plan.first_scenes]
     if len(photos) > MAX_SCENES:

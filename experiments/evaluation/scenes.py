@@ -71,7 +71,7 @@ def evaluate(run: Run, captioner: str | None, progress: Progress = silent) -> Ev
 
 def mean_scores(scenes: Sequence[SceneResult]) -> dict[str, Fidelity]:
     kinds = scenes[0].scores if scenes else ()
-    return {kind: Fidelity(*np.nanmean([s.scores[kind] for s in scenes], axis=0).tolist()) for kind in kinds}
+    return {kind: Fidelity(*np.mean([s.scores[kind] for s in scenes], axis=0).tolist()) for kind in kinds}
 
 
 def _attack(run: Run, condition: int, scene: int) -> SceneResult:

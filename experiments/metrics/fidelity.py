@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+from skimage.metrics import mean_squared_error, structural_similarity
 
 from optibench.core.types import Array
 
@@ -16,11 +16,13 @@ class Fidelity(NamedTuple):
 
 
 def fidelity(original: Array, image: Array) -> Fidelity:
-    """PSNR in dB and SSIM of 8-bit sRGB images, SSIM as Wang et al. define it. Too small an image has none."""
-    with np.errstate(divide="ignore"):
-        psnr = float(peak_signal_noise_ratio(original, image, data_range=255))
-    if min(original.shape[:2]) < _WINDOW:
-        return Fidelity(psnr, float("nan"))
+    """PSNR in dB and SSIM of 8-bit sRGB images, SSIM as Wang et al. define it.
+
+    No error counts as less than that of rounding to 8 bits, so PSNR is at most 58.9 dB and means stay finite.
+    """
+    psnr = float(10 * np.log10(255**2 / max(mean_squared_error(original, image), 1 / 12)))
+    short = [(0, max(_WINDOW - n, 0)) for n in original.shape[:2]]
+    original, image = (np.pad(picture, [*short, (0, 0)], "symmetric") for picture in (original, image))
     ssim = structural_similarity(
         original, image, data_range=255, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
     )

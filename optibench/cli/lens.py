@@ -12,6 +12,7 @@ from optibench.cli.reading import LensReader, reads_lens
 from optibench.core import units, zernike
 from optibench.core.errors import InputError
 from optibench.core.lens import Lens, orders
+from optibench.core.lens.conventions import is_phase
 
 app = typer.Typer(help="Read a lens file, convert it, or fit it to the mirror.", no_args_is_help=True)
 
@@ -88,8 +89,8 @@ def convert(
 ) -> None:
     """Write a lens as JSON or CSV, in any convention. The file states which."""
     lens = read(file, wavelength=wavelength)
-    glass = {"index": to_index, "camera": to_camera}
-    lens.save(out, order=to_order, first=to_first, norm=to_norm, unit=to_unit, quantity=to_quantity, **glass)
+    more = {"index": to_index, "camera": to_camera, "wavelength": wavelength if is_phase(to_unit) else None}
+    lens.save(out, order=to_order, first=to_first, norm=to_norm, unit=to_unit, quantity=to_quantity, **more)
     emit(as_json, describe(lens) | {"out": str(out)}, [f"Wrote {out}"])
 
 
@@ -155,7 +156,7 @@ def psf(
         units.length(defocus),
         units.length(pixel) if pixel else None,
     )
-    lens = read(file)
+    lens = read(file, wavelength=centres[0] if len(centres) == 1 and is_phase(read.stated["unit"]) else None)
     from optibench.core.optics import PaperCamera
     from optibench.workflows.lenses import choose_optics, save_array
 

@@ -14,8 +14,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and n
 
 def emit(as_json: bool, result: Mapping[str, Any], lines: Iterable[str]) -> None:
     if as_json:
-        # JSON has no NaN or Infinity, so a score that does not exist is null.
-        print(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None)))
+        print(json.dumps(result))
     else:
         for line in lines:  # a name from a file must not steer the terminal
             print("".join(letter if letter.isprintable() else " " for letter in line))

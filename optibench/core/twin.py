@@ -1,6 +1,7 @@
 """The twin: a differentiable model of one bench, which turns a lens into voltages and predicts its PSF."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Literal
 
 from optibench.core.lens import Lens
@@ -19,6 +20,15 @@ def bench_optics(settings: BenchSettings, light: Light = "source") -> Optics:
     """The bench's path, for the point source (one channel) or for the screen (red, green and blue)."""
     spectra = [settings.source.spectrum] if light == "source" else settings.primaries
     return Optics(wavelengths=spectra, f_number=settings.f_number, pixel=settings.camera.pixel)
+
+
+def default_scale(settings: BenchSettings, lens: Lens) -> float:
+    """Sensor pixels per scene pixel: as the lens was designed for, or else the fewest whole screen pixels that
+    cover a Bayer cell.
+    """
+    if lens.scale is None:
+        return settings.screen_scale * ceil(2 / settings.screen_scale - 1e-6)
+    return lens.scale.scene_pixel_at(settings.f_number) / settings.camera.pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +61,6 @@ class Twin:
     def optics(self, light: Light = "source") -> Optics:
         return bench_optics(self.settings, light)
 
-    def scale_for(self, lens: Lens) -> float:
-        """Sensor pixels per scene pixel: as the lens was designed for, or else one screen pixel's worth."""
-        if lens.scale is None:
-            return self.settings.screen_scale
-        return lens.scale.scene_pixel_at(self.settings.f_number) / self.settings.camera.pixel
-
     def fit(
         self,
         lens: Lens,
@@ -66,7 +70,7 @@ class Twin:
         progress: Progress = silent,
     ) -> LensFit:
         """How much of a lens the mirror can make. Blur is judged at `scale` sensor pixels per scene pixel."""
-        pixel = (scale or self.scale_for(lens)) * self.settings.camera.pixel
+        pixel = (scale or default_scale(self.settings, lens)) * self.settings.camera.pixel
         optics = replace(self.optics(), wavelengths=[self.settings.source.wavelength], pixel=pixel)
         return fit_lens(lens, self.mirror, optics, method, progress)
 

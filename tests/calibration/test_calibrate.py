@@ -92,3 +92,15 @@ def test_no_stage(tmp_path):
     file = write_bench(tmp_path, edits=[('[stage]  # moves the camera along the axis\ndriver = "sim"', "")])
     with ob.Bench.open(file) as bench, pytest.raises(CalibrationError, match="focus stage"):
         calibrate(bench)
+
+
+def test_a_slow_beam_and_large_bayer_pixels(tmp_path):
+    """At f/20 the whole stack would need more travel than the stage has, and a screen pixel is under a Bayer cell."""
+    file = write_bench(tmp_path, seed=2, colour="RGGB", edits=[('"10mm"', '"5mm"'), ('"3.45um"', '"5.86um"')])
+    with ob.Bench.open(file) as bench:
+        assert max(scoring.true_errors(bench, calibrate(bench).mirror)) < 30e-9
+        bench.load(ob.Lens({}))
+        assert bench.capture(np.zeros((32, 32), np.uint8)).footprint.scale == 2 * bench.settings.screen_scale
+        bench.move_stage(1e-3)
+        with pytest.raises(CalibrationError, match="mid-travel"):
+            calibrate(bench)

@@ -74,6 +74,8 @@ def test_show_convert_and_fit(result, cli, lens_file, tmp_path):
     assert row in " ".join(cli("lens", "show", lens_file, "--plot", tmp_path / "lens.png")[1].split())
     assert Image.open(tmp_path / "lens.png").width > 400
     result("lens", "convert", lens_file, "--out", tmp_path / "a.csv", "--to-order", "ansi", "--to-unit", "waves@500nm")
+    result("lens", "convert", lens_file, "--out", tmp_path / "b.csv", "--to-unit", "waves", "--wavelength", "500nm")
+    assert ob.Lens.load(tmp_path / "b.csv").distance(EXAMPLE_LENS) < 1e-15
     assert "\n4,2,0,4.0\n" in (tmp_path / "a.csv").read_text()
     terms = {(term["n"], term["m"]): term["opd_um"] for term in result("lens", "show", tmp_path / "a.csv")["terms"]}
     assert terms[3, -1] == pytest.approx(0.15)

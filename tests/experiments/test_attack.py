@@ -49,5 +49,6 @@ def test_the_penalty_chosen_blind_is_near_the_best(run_file):
 
 def test_psnr_and_ssim():
     grey = np.full((32, 32, 3), 100, np.uint8)
+    assert fidelity(grey[:1, :2], grey[:1, :2]) == pytest.approx((58.92, 1), abs=0.01)
     luminance = (2 * 100 * 110 + 2.55**2) / (100**2 + 110**2 + 2.55**2)
     assert fidelity(grey, grey + 10) == pytest.approx((20 * np.log10(25.5), luminance))

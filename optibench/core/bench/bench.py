@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from optibench.core.bench.exposure import black_level, merge_exposures
 from optibench.core.bench.rig import Rig
-from optibench.core.bench.staging import Staging, measure_response, record
+from optibench.core.bench.staging import Staging, measure_response, record, scale_for
 from optibench.core.errors import CalibrationError, DeviceError, InputError
 from optibench.core.lens import Lens
 from optibench.core.mirror.fit import LensFit
@@ -57,15 +57,9 @@ class Bench(Rig):
     def fit(self, lens: Lens, *, scale: float | None = None, progress: Progress = silent) -> LensFit:
         """Fit a lens to this mirror without moving it, and refuse one that would not protect as designed.
 
-        `scale` is sensor pixels per scene pixel; by default the lens's own, or else one screen pixel.
+        `scale` is sensor pixels per scene pixel; by default the lens's own, if it has one.
         """
-        designed_scale = self.twin.scale_for(lens)
-        if scale is not None and lens.scale is not None and abs(scale / designed_scale - 1) > 0.02:
-            raise InputError(
-                f"the lens {lens.name!r} was designed for {designed_scale:.3g} sensor pixels per scene pixel on "
-                f"this bench, not {scale:.3g}; use that scale, or remove the scale from the lens"
-            )
-        fit = self.twin.fit(lens, scale=scale, progress=progress)
+        fit = self.twin.fit(lens, scale=scale_for(self, lens, scale), progress=progress)
         if fit.used.blur < _LEAST_BLUR * fit.designed_blur and fit.used.mtf_difference > _MOST_DB:
             raise InputError(
                 f"the mirror cannot make the lens {lens.name!r}: it blurs over {fit.designed_blur:.0f} scene "
@@ -79,7 +73,7 @@ class Bench(Rig):
     def staging(self, fit: LensFit) -> Staging:
         """Where scenes will land through a fitted lens."""
         psf = self.twin.psf(fit.used.volts, "screen")
-        return Staging(self, psf, fit.scene_pixel / self.settings.camera.pixel)
+        return Staging(self, psf, scale_for(self, fit.designed, fit.scene_pixel / self.settings.camera.pixel))
 
     def load(self, lens: Lens | LensFit, *, scale: float | None = None) -> LensFit:
         """Put a lens on the mirror. The result says how much of it the mirror makes."""

@@ -9,10 +9,14 @@ import torch
 from optibench.core.bench.exposure import black_level, expose
 from optibench.core.bench.rig import Rig
 from optibench.core.errors import InputError
+from optibench.core.lens import Lens
 from optibench.core.optics import Blur
 from optibench.core.records import Footprint, Psf, Response, site_masks
 from optibench.core.resampling import area_matrix, scene_kernel, to_linear, to_srgb
+from optibench.core.twin import default_scale
 from optibench.core.types import Array, Roi, Shape
+
+_SAME_SCALE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +31,6 @@ class Staging:
     rig: Rig
     psf: Psf
     scale: float
-
-    def __post_init__(self) -> None:
-        least = 2 if self.rig.camera.info.bayer else 1
-        if not least <= self.scale <= 64:
-            raise InputError(f"{self.scale:.3g} sensor pixels per scene pixel is outside {least} to 64")
 
     def footprint(self, shape: Shape) -> Footprint:
         """Where a scene of this shape lands. One that does not fit the sensor is refused."""
@@ -89,6 +88,29 @@ class Staging:
             f"a scene of {shape[0]} × {shape[1]} pixels at {self.scale:.3g} sensor pixels each does not fit "
             f"{what}; use smaller scenes or a smaller scale"
         )
+
+
+def scale_for(rig: Rig, lens: Lens, asked: float | None) -> float:
+    """Sensor pixels per scene pixel for a lens on this bench. One that would misstate its privacy is refused."""
+    own = default_scale(rig.settings, lens)
+    if asked is not None and lens.scale is not None and abs(asked / own - 1) > _SAME_SCALE:
+        raise InputError(
+            f"the lens {lens.name!r} was designed for {own:.3g} sensor pixels per scene pixel on this bench, "
+            f"not {asked:.3g}; use that scale, or remove the scale from the lens"
+        )
+    return _check_scale(rig, own if asked is None else asked)
+
+
+def _check_scale(rig: Rig, scale: float) -> float:
+    least = 2 if rig.camera.info.bayer else 1
+    if not least - 1e-6 <= scale <= 64:
+        raise InputError(f"{scale:.3g} sensor pixels per scene pixel is outside {least} to 64 on this camera")
+    if scale < rig.settings.screen_scale * (1 - _SAME_SCALE):
+        raise InputError(
+            f"a scene pixel of {scale:.3g} sensor pixels is finer than a screen pixel, which covers "
+            f"{rig.settings.screen_scale:.3g}, so the screen itself would blur the scene; move it farther away"
+        )
+    return scale
 
 
 def record(rig: Rig, picture: Array, roi: Roi, exposure: float) -> Array:

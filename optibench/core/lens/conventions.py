@@ -32,7 +32,7 @@ WORDS = {
 
 CHOICES = {field: "|".join(values) for field, values in _SPELLINGS.items()} | {
     "first": "N (the index of the file's first value; piston is 1, or 0 in ANSI order)",
-    "wavelength": "633nm (or --unit waves@633nm)",
+    "wavelength": "633nm (or join it to the unit: waves@633nm)",
     "index": "N (the refractive index; or --camera paper)",
 }
 
@@ -103,6 +103,11 @@ class Conventions:
     def includes_focus(self) -> bool:
         """Whether the defocus term also holds the power that focuses the paper's camera."""
         return self.quantity == "glass" and self.camera == "paper"
+
+
+def is_phase(unit: str | None) -> bool:
+    """Whether a unit, as typed, is waves or radians of a wavelength that it does not name."""
+    return WORDS["unit"].get(units.plain(unit or "")) in PHASE_UNITS
 
 
 def _parse(field: str, value: Any) -> Any:

@@ -72,6 +72,8 @@ class Lens:
     @classmethod
     def from_noll(cls, values: ArrayLike, unit: str, *, name: str = "", **conventions: Any) -> "Lens":
         """From Noll's own convention: unit-RMS modes of the wavefront, `values[0]` being piston."""
+        if getattr(values, "requires_grad", False):
+            raise InputError("a Lens holds plain numbers; for gradients use Wavefront.from_modes(modes, tensor)")
         vector = np.atleast_1d(np.squeeze(np.asarray(values, float)))
         if vector.ndim > 1:
             raise InputError(f"expected one list of coefficients, and got an array of shape {vector.shape}")

@@ -79,15 +79,19 @@ class Reading:
                 raise InputError(f"coefficient {place} of {len(self.values)} is {_not_finite(value)}")
 
     def _is_paper_lens(self, conventions: Conventions) -> bool:
-        """The authors' 350 terms of glass are known by their fourth: it is the 22 µm that focus their camera."""
-        return (
-            (conventions.quantity, conventions.order, conventions.norm) == ("glass", "noll", "rms")
-            and (conventions.unit, conventions.first or 1) == ("um", 1)
-            and self.stated.index is None
-            and isclose(conventions.index or paper.INDEX, paper.INDEX, abs_tol=0.007)
-            and len(self.values) == paper.TERMS
-            and isclose(self.values[3] * 1e-6 * (paper.INDEX - 1), paper.FOCUS_PATH, rel_tol=0.25)
-        )
+        """Glass of the paper's camera is known by its defocus term, the 22 µm that focus the camera; and by its
+        refractive index or, if none is given, by the authors' count of terms.
+        """
+        if conventions.quantity != "glass" or self.stated.index or self._missing_for_modes(conventions):
+            return False
+        if conventions.index is None:
+            alike = len(self.values) in (paper.TERMS, paper.TERMS - 3)
+        else:
+            alike = isclose(conventions.index, paper.INDEX, abs_tol=0.007)
+        if not alike or replace(conventions, camera="paper").missing_for_values():
+            return False
+        defocus = dict(zip(self._modes(conventions), self.values, strict=True)).get((2, 0), 0.0)
+        return isclose(defocus * conventions.path_per_value((2, 0)), paper.FOCUS_PATH, rel_tol=0.25)
 
     def _missing_for_modes(self, conventions: Conventions) -> list[str]:
         if self.modes is not None:

@@ -57,7 +57,7 @@ class Optics:
     device: torch.device | str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "wavelengths", tuple(self.wavelengths))
+        object.__setattr__(self, "wavelengths", tuple(np.ravel(np.array(self.wavelengths, object))))
         if not self.wavelengths:
             raise InputError("the optics need at least one wavelength")
         for channel in self.wavelengths:

@@ -52,6 +52,29 @@ def test_archives(tmp_path, suffix):
     assert Lens.load(file).distance(EXPECTED) < 1e-18
 
 
+@pytest.mark.parametrize("label", ["zernike_modes", "noll_indices", "j"])
+def test_an_array_of_indices_labels_the_coefficients(tmp_path, label):
+    np.savez(tmp_path / "lens.npz", z=[1500.0, -250.5], units="nm", **{label: [4, 5]})
+    assert Lens.load(tmp_path / "lens.npz", **GIVEN | {"unit": None}).terms[2, 0] == pytest.approx(1.5e-6)
+
+
+def test_labels_that_are_not_understood_are_not_dropped(tmp_path):
+    np.savez(tmp_path / "lens.npz", coeffs=[0.5, 0.2, 0.1], nm=[[2, 0], [2, 2], [4, 0]])
+    with pytest.raises(InputError, match="nm may number the terms"):
+        Lens.load(tmp_path / "lens.npz", **GIVEN)
+
+
+def test_matlab_structs_and_single_terms(tmp_path):
+    file = tmp_path / "lens.mat"
+    savemat(file, {"lens": {"c": VALUES, "unit": "um"}, "radius": 5.0})
+    assert Lens.load(file, **GIVEN | {"unit": None}) == EXPECTED
+    savemat(file, {"lens": {"c": VALUES}, "lambdas": [0.46, 0.55]})
+    with pytest.raises(InputError, match="--key"):
+        Lens.load(file, **GIVEN)
+    savemat(file, {"coeffs": [0.5], "j": [4]})
+    assert dict(Lens.load(file, **GIVEN).terms) == {(2, 0): 0.5e-6}
+
+
 def test_matlab_7_3(tmp_path):
     with h5py.File(tmp_path / "lens.mat", "w", userblock_size=512) as file:
         file["z"] = VALUES[None]

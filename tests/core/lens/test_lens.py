@@ -96,6 +96,16 @@ def test_writing_drops_no_term_and_keeps_the_old_file(tmp_path):
     assert (tmp_path / "lens.csv").read_text() == "kept"
 
 
+def test_our_csv_cut_anywhere_is_refused(tmp_path):
+    file = tmp_path / "lens.csv"
+    random_lens(4, 1e-6, seed=0).save(file)
+    text = file.read_text().rstrip()
+    for length in range(0, len(text)):
+        file.write_text(text[:length])
+        with pytest.raises(InputError):
+            Lens.load(file)
+
+
 def test_a_name_stays_one_cell(tmp_path):
     Lens({(2, 0): 1e-6}, "a,=cmd()\n# unit: nm").save(tmp_path / "lens.csv")
     assert ",=" not in (tmp_path / "lens.csv").read_text()
@@ -141,5 +151,8 @@ def test_the_papers_glass_loses_its_focusing_term(tmp_path):
     lens = Lens.load(tmp_path / "lens.npy", **PLAIN | {"quantity": "glass"})
     assert (lens.terms[2, 0], lens.terms[2, -2]) == pytest.approx((0, 0.493e-6), abs=3e-10)
     assert lens.scale.scene_pixel_at(10) == pytest.approx(paper.PIXEL * 20 / 18.62, rel=1e-3)
+    for part, given in ((glass[3:], {"first": 4}), (glass[:15], {"index": 1.493})):
+        np.save(tmp_path / "part.npy", part)
+        assert Lens.load(tmp_path / "part.npy", **PLAIN | {"quantity": "glass"} | given).distance(lens) < 1e-15
     other_glass = Lens.load(tmp_path / "lens.npy", **PLAIN | {"quantity": "glass", "index": 1.6})
     assert other_glass.terms[2, 0] == pytest.approx(-22.162e-6 * 0.6)

@@ -31,6 +31,10 @@ def read(tmp_path, text, encoding="utf-8", **conventions):
         "Z4 = -0.45\nZ5 = 0.36\nZ6 = 2\n",
         "Z4,Z5,Z6\n-0.45,0.36,2\n",
         "noll,4,5,6\nvalue,-0.45,0.36,2\n",
+        "Z4 Defocus,-0.45\nZ5 Astigmatism,0.36\nZ6 Astigmatism,2\n",
+        "Term,Value\nZernike 4,-0.45\nZernike 5,0.36\nZernike 6,2\n",
+        "name,Z4,Z5,Z6\nlensA,-0.45,0.36,2\n",
+        "Z4 (um),Z5 (um),Z6 (um)\n-0.45,0.36,2\n",
         "1 2 3 4 5 6\n0 0 0 -0.45 0.36 2\n",
     ],
 )
@@ -49,6 +53,9 @@ def test_labelled_tables(tmp_path, text):
         "-0,45 0,36 2",
         "% my lens, second try\n-0.45 0.36 2\n",
         "value,-0.45,0.36,2\n",
+        "[-0.45, 0.36, 2]",
+        "-0.45\n\n0.36\n\n2\n",
+        "-0.45\n# astigmatism\n0.36\n2\n",
     ],
 )
 def test_bare_lists(tmp_path, text):
@@ -65,6 +72,9 @@ def test_bare_lists(tmp_path, text):
         "OSA,surface_nm_rms\n4,-225\n3,180\n5,1000\n",
         "n,m,OPD (RMS waves at 500 nm)\n2,0,-0.9\n2,-2,0.72\n2,2,4\n",
         "Fringe,OPD RMS\n-,µm\n4,-0.45\n5,2\n6,0.36\n",
+        "Quantity,surface\nNormalization,RMS\nZernike units;nm\nNoll,Value\n4,-225\n5,180\n6,1000\n",
+        "Noll,Value,Unit,Norm,Quantity\n4,-450,nm,RMS,OPD\n5,360,nm,RMS,OPD\n6,2000,nm,RMS,OPD\n",
+        "Thorlabs index,OPD (um RMS)\n4,0.36\n5,-0.45\n6,2\n",
         "Units: microns\n# Normalisation = RMS\n# quantity: OPD\nn m value\n2 0 -0.45\n2 -2 0.36\n2 2 2\n",
     ],
 )
@@ -89,7 +99,7 @@ def test_stated_conventions_are_used(tmp_path, text, encoding):
         ('noll,value\n4,450\n5,"1,360"\n', "decimals or thousands"),
         ("noll,n,m,value\n5,2,2,1.0\n", r"index 5 is \(n, m\) = \(2, -2\)"),
         ("noll,before,after\n4,1.5,2.5\n", "--key; there are 'before', 'after'"),
-        ("noll,value,unit\n4,1.5,nm\n5,2.5,um\n", "own unit"),
+        ("noll,value,unit\n4,1.5,nm\n5,2.5,um\n", "differ in their unit"),
         ("noll,value (um PV)\n4,1.5\n", "peak-to-valley"),
         ("noll,value (1e-3 um)\n4,1.5\n", "factor"),
         ("noll,value (nm)\n4,1.5\n", "stated as nm"),
@@ -97,6 +107,12 @@ def test_stated_conventions_are_used(tmp_path, text, encoding):
         ("noll,value\n999999999999,1.5\n", "past the limit"),
         ("# terms: 3\nnoll,value\n4,1.5\n", "cut short"),
         ("0.1,0.2\n0.3,0.4\n0.5,0.6\n", "no headings"),
+        ('Mode,Value\n"(2,0)",0.5\n"(2,-2)",0.2\n', "names .* but no numbers"),
+        ("Defocus,0.5\nComa,0.2\nRMS,0.54\n", "names .* but no numbers"),
+        ("Defocus,Coma\n0.5,0.2\n", "does not number its term"),
+        ("Z4 (nm),Z5 (nm)\n500.5,200\n", "stated as nm"),
+        ("n,m,type,value\n2,2,cos,0.5\n3,1,sin,0.2\n", "negative m"),
+        ('value\n0\n0\n""\n0.5\n0.2\n', "line 4 is empty"),
         ("\0\1\2", "not a text file"),
     ],
 )
@@ -124,7 +140,7 @@ def test_indices_that_may_be_off_by_one_are_asked_about(tmp_path):
 def test_a_unit_completes_a_plain_noll_table_and_no_other(tmp_path, caplog):
     assert read(tmp_path, "noll,alpha\n4,1.5\n", unit="um") == pytest.approx({(2, 0): 1.5})
     assert "Noll's own convention" in caplog.text
-    for heading in ("noll,height", "noll,alpha_um", "ansi,alpha"):
+    for heading in ("noll,height", "noll,alpha_um", "ansi,alpha", "# type: surface\nnoll,a", "noll,c (unnormalized)"):
         with pytest.raises(MissingConventionError, match="--quantity"):
             read(tmp_path, f"{heading}\n4,1.5\n", unit="um")
 

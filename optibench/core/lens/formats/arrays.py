@@ -1,19 +1,20 @@
 """Lenses in NumPy and MATLAB files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from optibench.core.errors import InputError
 from optibench.core.lens.conventions import CHOICES, PAPER, Conventions
 from optibench.core.lens.formats import columns
+from optibench.core.lens.formats.statements import key_of
 from optibench.core.lens.reading import MAX_VALUES, Reading
 from optibench.core.types import Array
 
 _PAPER_KEY = "optics_trained_weights"
-_USUAL_NAMES = ("coef", "zern")
 _MAX_BYTES = 256 << 20
 
 
@@ -26,29 +27,48 @@ def read(file: Path, key: str | None) -> Reading:
         if "pickle" in str(error):
             raise InputError("it is no plain array: it is damaged, or holds pickled objects") from error
         raise InputError(f"it is damaged, cut short, or no {file.suffix} file ({error})") from error
-    arrays = {name: np.squeeze(array) for name, array in found.items()}
+    arrays = {name: np.atleast_1d(np.squeeze(array)) for name, array in found.items()}
     if key is None and _PAPER_KEY in arrays:
         return Reading(_numbers(arrays[_PAPER_KEY]).ravel().tolist(), replace(PAPER, first=4))
 
-    stated = {name: array.item() for name, array in arrays.items() if name in CHOICES and array.ndim == 0}
+    stated = {name: a.item() for name, a in arrays.items() if key_of(name) in CHOICES and a.size == 1}
     numeric = {name: a for name, a in arrays.items() if a.dtype.kind in "fiuc" and name not in stated}
-    labels = {name: a for name, a in numeric.items() if a.dtype.kind != "c" and _is_label(name, a)}
-    name = _choose({name: a for name, a in numeric.items() if name not in labels} or numeric, key)
+    labels = {
+        name: a
+        for name, a in numeric.items()
+        if a.ndim == 1 and columns.role(name.rpartition(".")[2]) != "value" and _is_whole(a)
+    }
+    others = {name: a for name, a in numeric.items() if name not in labels} or numeric
+    name = _choose(others, key)
     values = _numbers(arrays[name])
     if values.ndim == 2:
         table = values if values.shape[0] >= values.shape[1] else values.T
         found_columns = [columns.Column("", column.tolist()) for column in table.T]
     else:
-        found_columns = [columns.Column(n, a.tolist()) for n, a in labels.items() if n != name]
-        if any(len(column.values) != values.size for column in found_columns):
-            raise InputError(f"{', '.join(labels)} and {name} differ in length")
-        found_columns.append(columns.Column(f"{name} value", values.ravel().tolist()))
+        found_columns = [
+            columns.Column(n.rpartition(".")[2], a.tolist())
+            for n, a in labels.items()
+            if n != name and a.size == values.size
+        ]
+        for other, array in numeric.items() if key is None and not found_columns else ():
+            if (
+                other != name
+                and _is_whole(array)
+                and (values.size in array.shape or other in labels)
+                and array.size > 1
+            ):
+                raise InputError(
+                    f"{other} may number the terms of {name}; name such an array noll, ansi, fringe or index, or "
+                    f"n and m, with one entry for each term; or pass it over with --key {name}"
+                )
+        found_columns.append(columns.Column(f"{name} value", values.tolist()))
     reading = columns.interpret(found_columns, None)
-    return replace(reading, stated=Conventions.parse(**stated).merged(reading.stated))
+    conventions = Conventions.parse(**{key_of(name): value for name, value in stated.items()})
+    return replace(reading, stated=conventions.merged(reading.stated))
 
 
-def _is_label(name: str, array: Array) -> bool:
-    return array.ndim == 1 and columns.role(name) != "value" and bool(np.all(array == np.round(array)))
+def _is_whole(array: Array) -> bool:
+    return array.dtype.kind != "c" and bool(np.all(array == np.round(array)))
 
 
 def _load_numpy(file: Path) -> Mapping[str, Array]:
@@ -61,25 +81,31 @@ def _load_matlab(file: Path) -> Mapping[str, Array]:
     import h5py
     from scipy.io import loadmat
 
+    def variables(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Array]]:
+        for name, item in group.items():
+            if name.startswith(("__", "#")):
+                continue
+            if isinstance(item, Mapping):  # a struct
+                yield from variables(item, f"{prefix}{name}.")
+            elif isinstance(item, h5py.Dataset) and item.attrs.get("MATLAB_class") == b"char":
+                yield prefix + name, np.array("".join(map(chr, item[()].ravel())))  # -v7.3 stores text as numbers
+            else:
+                yield prefix + name, np.asarray(item)
+
     if not h5py.is_hdf5(file):
-        return {name: value for name, value in loadmat(file).items() if isinstance(value, np.ndarray)}
-    with h5py.File(file) as archive:  # MATLAB's -v7.3, which stores text as 16-bit numbers
-        return {
-            name: np.array("".join(map(chr, item[()].ravel())))
-            if item.attrs.get("MATLAB_class") == b"char"
-            else np.transpose(item[()])
-            for name, item in archive.items()
-            if isinstance(item, h5py.Dataset)
-        }
+        return dict(variables(loadmat(file, simplify_cells=True)))
+    with h5py.File(file) as archive:
+        return dict(variables(archive))
 
 
 def _choose(arrays: Mapping[str, Array], key: str | None) -> str:
+    """The array asked for; or the only one; or the only one that is named like coefficients."""
     if key is not None:
         names = [key] if key in arrays else []
     else:
-        names = [name for name, array in arrays.items() if array.ndim == 1] or list(arrays)
+        names = [name for name, array in arrays.items() if array.size > 1] or list(arrays)
         if len(names) > 1:
-            names = [name for name in names if name.lower().startswith(_USUAL_NAMES)]
+            names = [name for name in names if "coef" in name.lower()]
     if len(names) == 1:
         return names[0]
     if not arrays:

@@ -9,7 +9,7 @@ from optibench.core import units
 from optibench.core.errors import InputError
 from optibench.core.lens.formats import columns
 
-TERM_LABEL = re.compile(r"[zca][ _]?(\d+)", re.IGNORECASE)
+TERM_LABEL = re.compile(r"(?:[zca]|zernike|term|mode)[ _]?(\d+)(?: *[(\[ ][^,;\t\d]*)?", re.IGNORECASE)
 
 
 class Row(NamedTuple):

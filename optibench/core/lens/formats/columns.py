@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from optibench.core import units
@@ -9,10 +10,9 @@ from optibench.core.errors import InputError
 from optibench.core.lens.conventions import PHASE_UNITS, WORDS, Conventions
 from optibench.core.lens.reading import Reading
 
-UNIT_WORDS = WORDS["unit"].keys()
-_LABEL_WORDS = {"j", "i", "k", "z", "index", "idx", "term", "mode", "no", "nr", "number", "zernike"}
+_LABEL_WORDS = {"j", "i", "k", "z", "index", "indices", "idx", "term", "terms", "mode", "modes", "no", "nr", "number"}
+_VENDOR_WORDS = {"vendor", "thorlabs"}
 _VALUE_WORDS = {"value", "values", "coefficient", "coefficients", "coeff", "coeffs", "coef", "amplitude"}
-_HEIGHT_WORDS = {"height", "thickness", "sag", "stroke", "mirror", "deflection", "displacement"}
 _DEGREE_WORDS = {"n": "n", "radial": "n", "m": "m", "l": "m", "azimuthal": "m", "angular": "m"}
 
 
@@ -57,7 +57,7 @@ def role(heading: str) -> str:
         plain = words <= _DEGREE_WORDS.keys() | {"order", "degree", "frequency", "index"}
         if plain and len(degrees) == 1:
             return degrees.pop()
-    labels = _LABEL_WORDS | WORDS["order"].keys() | {"order", "vendor", "thorlabs"}
+    labels = _LABEL_WORDS | WORDS["order"].keys() | _VENDOR_WORDS | {"order", "zernike"}
     return "index" if heading.strip() == "#" or (words and words <= labels) else "value"
 
 
@@ -80,8 +80,27 @@ def interpret(columns: Sequence[Column], key: str | None) -> Reading:
     if labels:
         label = (named or labels)[0]
         indices, stated = _whole(label), stated.merged(stated_by(label.heading if named else ""))
-    plain_noll = stated == Conventions(order="noll") and not _HEIGHT_WORDS & {*_words(values.heading)}
-    return Reading(values.values, stated, modes, indices, plain_noll=plain_noll)
+        if not named and _VENDOR_WORDS & {*_words(label.heading)}:  # ANSI order, counted from 1
+            indices, stated = [index - 1 for index in indices], stated.merged(Conventions(order="ansi"))
+    return Reading(values.values, stated, modes, indices)
+
+
+def with_words(reading: Reading, columns: Sequence[Sequence[str]]) -> Reading:
+    """Take in the columns that hold words. They are passed over only where they cannot change the result."""
+    stated = reading.stated
+    for cells in columns:
+        plain = [units.plain(cell) for cell in cells]
+        fields = [field for field in WORDS if all(cell in WORDS[field] for cell in plain)]
+        if fields and len({WORDS[fields[0]][cell] for cell in plain}) > 1:
+            raise InputError(f"its rows differ in their {fields[0]} ({', '.join(sorted({*cells}))}); use one")
+        if fields:
+            stated = stated.merged(Conventions.parse(**{fields[0]: cells[0]}))
+        elif reading.modes is None and reading.indices is None:
+            raise InputError(f"its rows have names ({cells[0]!r}) but no numbers; add a column of indices, or n and m")
+        for cell, (n, m) in zip(cells, reading.modes or (), strict=False):
+            if m > 0 and {"sin", "sine"} & {*_words(cell)}:
+                raise InputError(f"the row ({n}, {m}) says {cell!r}; give a sine term a negative m")
+    return replace(reading, stated=stated)
 
 
 def _name_by_content(columns: Sequence[Column]) -> list[Column]:

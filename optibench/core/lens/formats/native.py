@@ -29,9 +29,9 @@ def to_csv(lens: "Lens", conventions: Conventions) -> str:
     header, rows = _express(lens, conventions)
     # A line break or a separator in the name would begin a cell that a spreadsheet may run as a formula.
     header["name"] = " ".join(lens.name.translate(str.maketrans(',;"', "   ")).split())
-    lines = [f"# {key}: {value}" for key, value in (header | {"terms": len(rows)}).items()]
+    lines = [f"# {key}: {value}" for key, value in header.items()]
     lines += [",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows)]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, f"# terms: {len(rows)}", ""])
 
 
 def _express(lens: "Lens", wanted: Conventions) -> tuple[dict[str, Any], list[dict[str, Any]]]:
