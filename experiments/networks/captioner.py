@@ -1,6 +1,7 @@
 """Captions from a pretrained Hugging Face model. The model is downloaded; pictures never leave the machine."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -37,8 +38,11 @@ class HubCaptioner:
 
     @property
     def revision(self) -> str | None:
-        """The commit of the model on the hub."""
-        return getattr(self._model.config, "_commit_hash", None)
+        """The commit of the model on the hub, which names its folder in the cache."""
+        from huggingface_hub import try_to_load_from_cache
+
+        config = None if Path(self.name).is_dir() else try_to_load_from_cache(self.name, "config.json")
+        return Path(config).parent.name[:10] if isinstance(config, str) else None
 
     @torch.no_grad()
     def __call__(self, images: Sequence[Array]) -> list[str]:

@@ -30,7 +30,7 @@ def lens_figure(lenses: Mapping[str, Lens], psfs: Mapping[str, Array], pixel: fl
         shown = axes.imshow(path, cmap="RdBu_r", vmin=-limit, vmax=limit)
         axes.set_title(f"{name} wavefront", fontsize=11)
         axes.set_axis_off()
-    figure.colorbar(shown, ax=list(above), label="optical path, µm", shrink=0.85)
+    figure.colorbar(shown, ax=list(above), label="optical path, µm", shrink=0.85, location="left")
     _draw_psfs(figure, list(below), psfs, pixel)
     return figure
 
@@ -60,7 +60,7 @@ def _draw_psfs(figure: Figure, panels: list[Axes], psfs: Mapping[str, Array], pi
         axes.text(-0.9 * half, 0.84 * half, f"{bar:g} µm", color="white", fontsize=9)
         axes.set_title(f"{name} PSF", fontsize=11)
         axes.set_axis_off()
-    figure.colorbar(shown, ax=panels, label="share of the light per pixel", shrink=0.85)
+    figure.colorbar(shown, ax=panels, label="share of the light per pixel", shrink=0.85, location="left")
 
 
 def _radial_mtf(psf: Array) -> tuple[Array, Array]:

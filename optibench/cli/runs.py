@@ -33,7 +33,7 @@ def _run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
             yield f"  {condition['verdict']}"
             yield f"  The attack takes the mean PSNR from {before:.1f} to {after:.1f} dB."
     if errors := summary.get("wavefront_error_nm"):
-        yield "Wavefront error: {uncalibrated:.0f} nm RMS uncalibrated, {calibrated:.1f} calibrated".format(**errors)
+        yield "Wavefront error: {uncalibrated:.0f} nm RMS uncalibrated, {calibrated:.1f} nm calibrated".format(**errors)
     if summary.get("captions_missing"):
         yield f"No captions: {summary['captions_missing']}"
     if "report" in summary:

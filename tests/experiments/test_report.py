@@ -73,5 +73,6 @@ def test_the_default_captioner_describes_photos():
     except ModelUnavailableError as error:
         pytest.skip(str(error))
     cat, astronaut = captioner([read_photo(EXAMPLE_PHOTOS / name, 256) for name in ("cat.jpg", "astronaut.jpg")])
+    assert re.fullmatch("[0-9a-f]{10}", captioner.revision)
     assert "cat" in cat.lower()
     assert "cat" not in astronaut.lower().split()

@@ -118,7 +118,7 @@ class Lens:
         """RMS difference of the two wavefronts in metres, piston and tilt aside."""
         return float(np.linalg.norm((self.dense(other.order) - other.dense(self.order))[zernike.SHAPE]))
 
-    def sample(self, size: int = 129) -> Array:
+    def sample(self, size: int = 192) -> Array:
         """Optical path in metres on a square grid across the pupil; NaN outside it."""
         x, y = np.meshgrid(*[np.linspace(-1, 1, size)] * 2)
         inside = np.hypot(x, y) <= 1
