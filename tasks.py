@@ -1,4 +1,4 @@
-"""Run the demo, the tests or the linters from a fresh clone: `python tasks.py demo|test|lint [arguments]`.
+"""Run a task from a fresh clone: `python tasks.py demo|test|lint|benchmark [arguments]`.
 
 Each first installs what it needs into `.venv`. Only the standard library is used here.
 """
@@ -12,6 +12,7 @@ import tempfile
 import venv
 import webbrowser
 from pathlib import Path
+from typing import TextIO
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
@@ -19,8 +20,8 @@ SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
 BESIDE = ("calibration", "drivers", "experiments", "gui")
 
 
-def run(program: str, *arguments: str, cwd: Path = ROOT) -> None:
-    if status := subprocess.call([SCRIPTS / program, *arguments], cwd=cwd):
+def run(program: str, *arguments: str, cwd: Path = ROOT, stdout: TextIO | None = None) -> None:
+    if status := subprocess.call([SCRIPTS / program, *arguments], cwd=cwd, stdout=stdout):
         raise SystemExit(status)
 
 
@@ -32,7 +33,7 @@ def install(extra: str) -> None:
         return
     if not shutil.which("pip", path=SCRIPTS):
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    run("python", "-m", "pip", "install", "--editable", f".[{extra}]")
+    run("python", "-m", "pip", "install", "--editable", f".[{extra}]", stdout=sys.stderr)  # keeps --json clean
     stamp.write_text(state)
 
 
@@ -46,6 +47,11 @@ def demo(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     install("dev")
     run("python", "-m", "pytest", *arguments)
+
+
+def benchmark(*arguments: str) -> None:
+    install("dev")
+    run("python", "tests/benchmarks/run.py", *arguments)
 
 
 def lint() -> None:
@@ -66,6 +72,6 @@ def lint() -> None:
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         raise SystemExit("optibench needs Python 3.11 or later")
-    if sys.argv[1:2] not in (["demo"], ["test"], ["lint"]):
+    if sys.argv[1:2] not in (["demo"], ["test"], ["lint"], ["benchmark"]):
         raise SystemExit(__doc__)
     globals()[sys.argv[1]](*sys.argv[2:])

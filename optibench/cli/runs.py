@@ -26,6 +26,8 @@ def _captioner(name: str | None, no_captions: bool) -> str | None:
 def _run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     state = ("complete" if summary["complete"] else "incomplete") + ", simulated" * summary["simulated"]
     yield f"{summary['captures']} of {summary['planned']} captures ({state}), begun {summary['created']}"
+    if left_out := summary.get("scenes_left_out"):
+        yield f"{left_out} more photos were left out; --first-scenes takes more"
     for condition in summary["conditions"]:
         yield f"Lens {condition['name']}: {condition['captures']} of {summary['scenes']} scenes"
         if "reconstruction" in condition:

@@ -9,6 +9,7 @@ from optibench.core.lens import Lens
 from optibench.core.storage.run import Run
 from optibench.core.types import FilePath, Progress, silent
 from optibench.experiments.capture import Plan, run_plan
+from optibench.experiments.datasets import find_photos
 from optibench.experiments.networks import DEFAULT_CAPTIONER
 from optibench.workflows.init import EXAMPLE_LENS, init
 from optibench.workflows.reporting import report
@@ -39,4 +40,7 @@ def demo(
         calibrated = true_wavefront(bench).distance(reachable)  # the lens is still on the mirror
         errors = {"uncalibrated": uncalibrated_error(bench, reachable) * 1e9, "calibrated": calibrated * 1e9}
     summary = report(run_file, Path(out) / "report.html", captioner, progress, true_errors_nm=errors)
-    return summary | {"wavefront_error_nm": errors}
+    return summary | {
+        "wavefront_error_nm": errors,
+        "scenes_left_out": len(find_photos(plan.scenes)) - summary["scenes"],
+    }

@@ -1,6 +1,7 @@
 """Run one area of benchmarks: `python tests/benchmarks/run.py AREA [--json] [--full]`.
 
-An area is a module in `areas/` with `rows(full)`, which yields one `Row` for each figure.
+An area is a module in `areas/` with `rows(full)`, which yields one `Row` for each figure. It needs the `dev`
+extra, which `python tasks.py benchmark AREA` installs first.
 """
 
 import argparse

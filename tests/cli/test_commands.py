@@ -66,6 +66,7 @@ def test_the_demo_on_published_lenses_and_coco(result, data, tmp_path, lens, con
     demo = result("demo", "--out", tmp_path, "--no-captions", *scenes, "--lens", data / "lenses" / lens, *conventions)
     assert (demo["simulated"], demo["captures"], demo["conditions"][0]["method"]) == (True, 2, "mtf")
     assert demo["wavefront_error_nm"]["calibrated"] < 30 < demo["wavefront_error_nm"]["uncalibrated"]
+    assert demo["scenes_left_out"] == 2794
     assert "blur (MTF) was matched" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

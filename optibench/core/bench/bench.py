@@ -72,6 +72,8 @@ class Bench(Rig):
 
     def staging(self, fit: LensFit) -> Staging:
         """Where scenes will land through a fitted lens."""
+        if self.twin.mirror.lens(fit.used.volts).distance(fit.reachable) > 1e-9:
+            raise CalibrationError("this fit was not made with the bench's calibration; fit the lens again")
         psf = self.twin.psf(fit.used.volts, "screen")
         return Staging(self, psf, scale_for(self, fit.designed, fit.scene_pixel / self.settings.camera.pixel))
 

@@ -87,6 +87,8 @@ def test_refusals(bench):
         bench.capture(SCENE)
     with pytest.raises(InputError, match=r"designed for 5\.8 sensor pixels"):
         bench.load(ob.Lens(EXAMPLE_LENS.terms, scale=Scale(10e-6, 5.0)), scale=3)
+    with pytest.raises(CalibrationError, match="fit the lens again"):
+        bench.load(ob.Twin.nominal(bench.settings).fit(EXAMPLE_LENS))
     with pytest.raises(InputError, match="finer than a screen pixel"):
         bench.load(EXAMPLE_LENS, scale=2)
     bench.load(EXAMPLE_LENS)
