@@ -81,7 +81,7 @@ def _attack(run: Run, condition: int, scene: int) -> SceneResult:
     blur = Blur(kernel, capture.footprint.shape, capture.view)
     seen = capture.develop(capture.view)
     restored = least_squares(torch.from_numpy(seen), blur).numpy()
-    made = {"capture": capture.develop(), "reconstruction": restored}
+    made = {"capture": seen[:, *blur.scene.within(blur.view)], "reconstruction": restored}
     images = {kind: to_srgb(light).transpose(1, 2, 0) for kind, light in made.items()}
     scores = {kind: fidelity(original, image) for kind, image in images.items()}
     if scene >= GALLERY:

@@ -49,8 +49,10 @@ def progress_bars() -> Iterator[Progress]:
         yield report
     except BaseException:
         bars.live.transient = True  # so that the error stands alone
+        bars.live.stop()
         raise
+    else:
+        if tasks:
+            bars.stop()
     finally:
         log.removeHandler(handler)
-        if tasks:
-            bars.live.stop()

@@ -14,8 +14,8 @@ from optibench.core.types import Array
 Mode = tuple[int, int]
 
 MAX_ORDER = 60
-TILT_Y, TILT_X, DEFOCUS = 1, 2, 4
-"""Positions in a dense vector."""
+DEFOCUS = 4
+"""Its position in a dense vector."""
 SHAPE = slice(3, None)
 """The part of a dense vector that blurs: all but piston and tilt."""
 

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from math import isclose, isfinite
+from math import isclose, isfinite, isnan
 from typing import NamedTuple
 
 from optibench.core import paper, zernike
@@ -76,7 +76,9 @@ class Reading:
             raise InputError(f"it holds {len(self.values)} coefficients; a lens has 1 to {MAX_VALUES}")
         for place, value in enumerate(self.values, 1):
             if not isfinite(value):
-                raise InputError(f"coefficient {place} of {len(self.values)} is {_not_finite(value)}")
+                raise InputError(
+                    f"coefficient {place} of {len(self.values)} is {'NaN' if isnan(value) else 'infinite'}"
+                )
 
     def _is_paper_lens(self, conventions: Conventions) -> bool:
         """Glass of the paper's camera is known by its defocus term, the 22 µm that focus the camera; and by its
@@ -131,7 +133,3 @@ class Reading:
         for mode, index, expected in zip(modes, indices, orders.modes_of(indices, order), strict=True):
             if mode != expected and orders.index_of(mode, order) != index:
                 raise InputError(f"{order} index {index} is (n, m) = {expected}, but its row says {mode}")
-
-
-def _not_finite(value: float) -> str:
-    return "NaN" if value != value else "infinite"

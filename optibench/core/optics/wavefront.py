@@ -88,9 +88,6 @@ class Wavefront:
     def order(self) -> int:
         return zernike.mode_at(self.opd.shape[-1] - 1)[0]
 
-    def to_lens(self, name: str = "") -> Lens:
-        return Lens.from_dense(self.opd.detach().cpu().numpy(), name)
-
     def __add__(self, other: "Wavefront") -> "Wavefront":
         terms = max(self.opd.shape[-1], other.opd.shape[-1])
         first, second = (torch.nn.functional.pad(w.opd, (0, terms - w.opd.shape[-1])) for w in (self, other))
