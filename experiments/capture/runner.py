@@ -2,11 +2,10 @@
 
 from optibench.calibration import calibrate
 from optibench.core.bench import Bench
-from optibench.core.bench.staging import scale_for
+from optibench.core.bench.staging import Staging, scale_for
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import InputError
 from optibench.core.files import naming
-from optibench.core.mirror.fit import LensFit
 from optibench.core.storage.run import Condition, RunWriter, refuse_existing
 from optibench.core.twin import bench_optics
 from optibench.core.types import FilePath, Progress, Shape, silent, tracked
@@ -32,6 +31,7 @@ def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silen
         calibrate(bench, progress)
     with cores_for_torch():
         fits = [bench.fit(lens, scale=plan.sensor_pixels_per_scene_pixel, progress=progress) for lens in lenses]
+        stagings = [bench.staging(fit) for fit in fits]
         largest = (max(rows for rows, _ in shapes), max(columns for _, columns in shapes))
         provenance = {
             "plan": plan.model_dump(mode="json"),
@@ -41,20 +41,21 @@ def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silen
             out,
             names=[photo.relative_to(plan.scenes).as_posix() for photo in photos],
             scenes=(read_photo(photo, plan.scene_size) for photo in photos),
-            conditions=[_condition(bench, fit, largest) for fit in fits],
+            conditions=[_condition(bench, staging, largest) for staging in stagings],
             response=bench.response,
             calibration=bench.calibration,
             provenance=provenance,
         ) as run:
-            for index, (fit, condition) in enumerate(zip(fits, run.conditions, strict=True)):
-                bench.load(fit)
+            for index, (staging, condition) in enumerate(zip(stagings, run.conditions, strict=True)):
+                bench.load_staged(staging)
                 run.add_psf(index, bench.measure_psf())
                 for scene in tracked(range(len(photos)), f"Capturing through {condition.name}", progress):
                     run.add_capture(index, bench.capture(run.scene(scene), condition.roi))
 
 
-def _condition(bench: Bench, fit: LensFit, largest: Shape) -> Condition:
-    staging, reachable = bench.staging(fit), bench.twin.psf(fit.used.volts)
+def _condition(bench: Bench, staging: Staging, largest: Shape) -> Condition:
+    fit = staging.fit
+    reachable = bench.twin.psf(fit.used.volts)
     designed = bench.twin.designed_psf(fit, reachable.roi)
     return Condition(
         name=fit.designed.name or "lens",

@@ -10,8 +10,7 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
-from optibench.core.errors import InputError
-from optibench.core.files import replacing
+from optibench.core.files import check_suffix, replacing
 from optibench.core.storage.run import Run
 from optibench.core.types import Array, FilePath
 from optibench.experiments.evaluation import Evaluation, SceneResult, mean_scores
@@ -19,8 +18,7 @@ from optibench.experiments.report.figures import psf_figure
 
 
 def check_page_name(out: FilePath) -> None:
-    if Path(out).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{out}: a report's name ends in .html")
+    check_suffix(out, "a report", ".html", ".htm")
 
 
 def write_report(

@@ -19,6 +19,12 @@ def existing_file(path: FilePath) -> Path:
     return file
 
 
+def check_suffix(path: FilePath, what: str, *suffixes: str) -> None:
+    """Refuse to write under another kind of name, which is likely to be one of the user's other files."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise InputError(f"{path}: {what}'s name ends in {' or '.join(suffixes)}")
+
+
 def read_text(path: Path) -> str:
     """The text of a file saved as UTF-8, UTF-16 or Windows' Western code page, with plain line ends."""
     from ftfy import guess_bytes

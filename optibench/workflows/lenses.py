@@ -1,13 +1,12 @@
 """Looking at a lens without a bench: its PSF, its pictures, and how much of it a mirror can make."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from optibench.core.errors import InputError
-from optibench.core.files import replacing
+from optibench.core.files import check_suffix, replacing
 from optibench.core.lens import Lens
 from optibench.core.optics import Optics
 from optibench.core.settings import BenchSettings
@@ -44,8 +43,7 @@ def choose_optics(
 
 
 def save_array(array: Array, out: Path) -> None:
-    if out.suffix.lower() != ".npy":
-        raise InputError(f"{out}: the array's name must end in .npy")
+    check_suffix(out, "an array", ".npy")
     with replacing(out) as temporary, temporary.open("wb") as stream:
         np.save(stream, array)
 
@@ -54,9 +52,8 @@ def draw(lenses: Mapping[str, Lens], optics: Optics, out: Path) -> None:
     """The lenses' wavefronts and PSFs side by side, piston and tilt aside."""
     from optibench.experiments.report.figures import lens_figure
 
-    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{out}: a picture's name ends in .png, .svg or .pdf")
+    check_suffix(out, "a picture", ".png", ".svg", ".pdf")
     shapes = [lens.untilted() for lens in lenses.values()]
-    psfs = replace(optics, size=optics.window(shapes, spill=0.01)).psf(shapes)[:, 0].numpy()
+    psfs = optics.sized(optics.window(shapes, spill=0.01)).psf(shapes)[:, 0].numpy()
     with replacing(out) as temporary:
         lens_figure(lenses, dict(zip(lenses, psfs, strict=True)), optics.pixel).savefig(temporary, dpi=130)

@@ -32,7 +32,7 @@ class Bench(Rig):
     ```
     """
 
-    _loaded: tuple[LensFit, Staging] | None = None
+    _loaded: Staging | None = None
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -75,17 +75,20 @@ class Bench(Rig):
         if self.twin.mirror.lens(fit.used.volts).distance(fit.reachable) > 1e-9:
             raise CalibrationError("this fit was not made with the bench's calibration; fit the lens again")
         psf = self.twin.psf(fit.used.volts, "screen")
-        return Staging(self, psf, scale_for(self, fit.designed, fit.scene_pixel / self.settings.camera.pixel))
+        return Staging(self, fit, psf, scale_for(self, fit.designed, fit.scene_pixel / self.settings.camera.pixel))
 
     def load(self, lens: Lens | LensFit, *, scale: float | None = None) -> LensFit:
         """Put a lens on the mirror. The result says how much of it the mirror makes."""
         fit = lens if isinstance(lens, LensFit) else self.fit(lens, scale=scale)
-        staging = self.staging(fit)
+        self.load_staged(self.staging(fit))
+        return fit
+
+    def load_staged(self, staging: Staging) -> None:
+        """`load`, for a caller that has the lens's `staging` already: its broadband PSF is slow to compute."""
         if self.stage is not None:
             self.move_stage(self.calibration.stage_position)
-        self.approach(fit.used.volts)
-        self._loaded = fit, staging
-        return fit
+        self.approach(staging.fit.used.volts)
+        self._loaded = staging
 
     def set_voltages(self, volts: ArrayLike) -> None:
         before = self.volts
@@ -97,7 +100,7 @@ class Bench(Rig):
 
     def measure_psf(self) -> Psf:
         """The point source through the loaded lens, from merged exposures, scaled to the twin's sum."""
-        predicted = self.twin.psf(self._lens()[0].used.volts)
+        predicted = self.twin.psf(self._staged().fit.used.volts)
         roi = predicted.roi.overlap(self.camera.info.sensor)
         black = black_level(self, roi, self.camera.info.exposure_limits[0])
         self.light(source=True)
@@ -111,14 +114,14 @@ class Bench(Rig):
 
     def capture(self, image: ArrayLike, roi: Roi | None = None) -> Capture:
         """Show an 8-bit sRGB image (rows × columns, grey or RGB) and record it through the loaded lens."""
-        scene, staging = _as_scene(image), self._lens()[1]
+        scene, staging = _as_scene(image), self._staged()
         shape = (scene.shape[0], scene.shape[1])
         footprint, roi, response = staging.footprint(shape), roi or staging.roi(shape), self.response
         raw = record(self, staging.picture(scene), roi, response.exposure)
         capture = Capture(raw, roi, footprint, response, staging.psf.reach, 0.0)
         return replace(capture, lost=staging.lost(scene, capture.view))
 
-    def _lens(self) -> tuple[LensFit, Staging]:
+    def _staged(self) -> Staging:
         if self._loaded is None:
             raise DeviceError("no lens is on the mirror; call load(lens), or load(Lens({})) for a flat mirror")
         return self._loaded

@@ -10,6 +10,7 @@ from optibench.core.bench.exposure import black_level, expose
 from optibench.core.bench.rig import Rig
 from optibench.core.errors import InputError
 from optibench.core.lens import Lens
+from optibench.core.mirror.fit import LensFit
 from optibench.core.optics import Blur
 from optibench.core.records import Footprint, Psf, Response, site_masks
 from optibench.core.resampling import area_matrix, scene_kernel, to_linear, to_srgb
@@ -29,6 +30,7 @@ class Staging:
     """
 
     rig: Rig
+    fit: LensFit
     psf: Psf
     scale: float
 
@@ -98,10 +100,7 @@ def scale_for(rig: Rig, lens: Lens, asked: float | None) -> float:
             f"the lens {lens.name!r} was designed for {own:.3g} sensor pixels per scene pixel on this bench, "
             f"not {asked:.3g}; use that scale, or remove the scale from the lens"
         )
-    return _check_scale(rig, own if asked is None else asked)
-
-
-def _check_scale(rig: Rig, scale: float) -> float:
+    scale = own if asked is None else asked
     least = 2 if rig.camera.info.bayer else 1
     if not least - 1e-6 <= scale <= 64:
         raise InputError(f"{scale:.3g} sensor pixels per scene pixel is outside {least} to 64 on this camera")

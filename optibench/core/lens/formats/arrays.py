@@ -1,6 +1,6 @@
 """Lenses in NumPy and MATLAB files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,21 +50,23 @@ def read(file: Path, key: str | None) -> Reading:
             for n, a in labels.items()
             if n != name and a.size == values.size
         ]
-        for other, array in numeric.items() if key is None and not found_columns else ():
-            if (
-                other != name
-                and _is_whole(array)
-                and (values.size in array.shape or other in labels)
-                and array.size > 1
-            ):
-                raise InputError(
-                    f"{other} may number the terms of {name}; name such an array noll, ansi, fringe or index, or "
-                    f"n and m, with one entry for each term; or pass it over with --key {name}"
-                )
+        if key is None and not found_columns:
+            _refuse_unread_labels(name, numeric, labels)
         found_columns.append(columns.Column(f"{name} value", values.tolist()))
     reading = columns.interpret(found_columns, None)
     conventions = Conventions.parse(**{key_of(name): value for name, value in stated.items()})
     return replace(reading, stated=conventions.merged(reading.stated))
+
+
+def _refuse_unread_labels(name: str, arrays: Mapping[str, Array], labels: Collection[str]) -> None:
+    """Whole numbers beside the coefficients may be their indices, and reading by place would then be wrong."""
+    for other, array in arrays.items():
+        could_label = other in labels or arrays[name].size in array.shape
+        if other != name and array.size > 1 and could_label and _is_whole(array):
+            raise InputError(
+                f"{other} may number the terms of {name}; name such an array noll, ansi, fringe or index, or "
+                f"n and m, with one entry for each term; or pass it over with --key {name}"
+            )
 
 
 def _is_whole(array: Array) -> bool:
