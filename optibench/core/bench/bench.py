@@ -79,6 +79,8 @@ class Bench(Rig):
 
     def load(self, lens: Lens | LensFit, *, scale: float | None = None) -> LensFit:
         """Put a lens on the mirror. The result says how much of it the mirror makes."""
+        if isinstance(lens, LensFit) and scale is not None:
+            raise InputError("a fit already has its scale; give `scale` when fitting the lens")
         fit = lens if isinstance(lens, LensFit) else self.fit(lens, scale=scale)
         self.load_staged(self.staging(fit))
         return fit

@@ -89,6 +89,8 @@ def test_refusals(bench):
         bench.load(ob.Lens(EXAMPLE_LENS.terms, scale=Scale(10e-6, 5.0)), scale=3)
     with pytest.raises(CalibrationError, match="fit the lens again"):
         bench.load(ob.Twin.nominal(bench.settings).fit(EXAMPLE_LENS))
+    with pytest.raises(InputError, match="already has its scale"):
+        bench.load(bench.fit(EXAMPLE_LENS), scale=6)
     with pytest.raises(InputError, match="finer than a screen pixel"):
         bench.load(EXAMPLE_LENS, scale=2)
     bench.load(EXAMPLE_LENS)
