@@ -20,11 +20,6 @@ class Prober:
     """Finds the spot, and then photographs it under any voltages. It leaves the point source on."""
 
     def __init__(self, bench: Bench) -> None:
-        if bench.stage is None:
-            raise CalibrationError(
-                "calibration needs a focus stage, because only a known defocus tells the sign of the mirror's "
-                "gain; add a [stage] table to the settings"
-            )
         self._bench, self._sensor = bench, bench.camera.info.sensor
         self.optics = bench_optics(bench.settings)
         self.home = bench.stage.position

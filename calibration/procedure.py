@@ -1,6 +1,7 @@
 """The calibration from start to end."""
 
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from optibench.calibration.validation import validate
 from optibench.core import zernike
 from optibench.core.bench import Bench
 from optibench.core.descent import cores_for_torch
-from optibench.core.errors import CalibrationError
+from optibench.core.errors import CalibrationError, DeviceError
 from optibench.core.mirror.fit import fit_wavefront
 from optibench.core.optics import Wavefront
 from optibench.core.storage.calibration import Calibration, Findings
@@ -68,10 +69,14 @@ def calibrate(bench: Bench, progress: Progress = silent) -> Calibration:
     try:
         with cores_for_torch():
             calibration = session.run(progress)
-    finally:
-        bench.park()
-        bench.light(source=False)
-        bench.move_stage(session.prober.home)
+    except BaseException:
+        with suppress(DeviceError):  # the first fault is the one to report
+            bench.make_safe()
+            if bench.stage.wired:
+                bench.move_stage(session.prober.home)
+        raise
+    bench.make_safe()
+    bench.move_stage(session.prober.home)
 
     file = bench.settings.calibration_file
     if not calibration.passed:

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack, closing
 
 import pytest
 import torch
@@ -10,6 +11,20 @@ from optibench.cli import main
 from optibench.experiments.capture import Plan, run_plan
 from optibench.experiments.datasets import EXAMPLE_PHOTOS
 from optibench.workflows.init import EXAMPLE_LENS
+from standins.desktop import Desktop
+from standins.dmp40 import MirrorLibrary
+
+pytest_plugins = ["pytester"]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_machine(tmp_path_factory):
+    """No test can find an installed GenTL producer, which might broadcast, or meet another run's claims."""
+    with pytest.MonkeyPatch.context() as patch:
+        for bits in (32, 64):
+            patch.delenv(f"GENICAM_GENTL{bits}_PATH", raising=False)
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -51,9 +66,46 @@ def calibrated(request, calibrated_once, tmp_path):
 
 
 @pytest.fixture
-def bench(calibrated):
-    with ob.Bench.open(calibrated) as opened:
-        yield opened
+def bench_file(calibrated):
+    """For the plugin's `bench`."""
+    return calibrated
+
+
+@pytest.fixture(scope="session")
+def desktop_once(tmp_path_factory):
+    with closing(Desktop(tmp_path_factory.mktemp("desktop"))) as started:
+        yield started
+
+
+@pytest.fixture
+def desktop(desktop_once, monkeypatch):
+    """An X server with two monitors, on which this test's windows open."""
+    for name, value in desktop_once.environment.items():
+        monkeypatch.setenv(name, value)
+    return desktop_once
+
+
+@pytest.fixture
+def library(tmp_path):
+    """The stand-in for the DMP40's libraries."""
+    with closing(MirrorLibrary(tmp_path / "mirror.log")) as standin:
+        yield standin
+
+
+@pytest.fixture
+def plug():
+    """Takes stand-ins, and closes them after the test."""
+    with ExitStack() as stack:
+        yield lambda standin: stack.enter_context(closing(standin))
+
+
+@pytest.fixture
+def lab(tmp_path, desktop):
+    """Every real driver, each over its stand-in."""
+    from standins.lab import Lab
+
+    with Lab(tmp_path, desktop) as standins:
+        yield standins
 
 
 @pytest.fixture(scope="session")

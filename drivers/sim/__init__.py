@@ -1,5 +1,5 @@
-"""The simulated bench: five devices that share one hidden truth."""
+"""The simulated bench: six devices that share one hidden truth."""
 
-from optibench.drivers.sim.devices import SimCamera, SimMirror, SimScreen, SimSource, SimStage
+from optibench.drivers.sim.devices import SimCamera, SimFlipper, SimMirror, SimScreen, SimSource, SimStage
 
-__all__ = ["SimCamera", "SimMirror", "SimScreen", "SimSource", "SimStage"]
+__all__ = ["SimCamera", "SimFlipper", "SimMirror", "SimScreen", "SimSource", "SimStage"]

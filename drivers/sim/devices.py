@@ -1,23 +1,32 @@
 """Simulated devices, behind the same interfaces as real ones."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
 
-from optibench.core.devices import Camera, CameraInfo, Device, DriverContext, Mirror, Screen, Source, Stage
+from optibench.core.devices import (
+    Camera,
+    CameraInfo,
+    Device,
+    DriverContext,
+    Flipper,
+    Mirror,
+    Screen,
+    Source,
+    Stage,
+    View,
+)
 from optibench.core.errors import DeviceError
 from optibench.core.mirror import plate
 from optibench.core.optics import Sensor
-from optibench.core.records import site_masks
+from optibench.core.records import Frame, site_masks
 from optibench.core.spectrum import Spectrum
-from optibench.core.tables import Table
 from optibench.core.types import Array, Roi, Shape
 from optibench.drivers.sim.world import World
 
-_Pixels = Annotated[int, Field(ge=256, le=8192)]
 _STAGE_SPEED = 2e-3
+_FLIP_SECONDS = 0.5
 
 
 def _dye(centre: float) -> Spectrum:
@@ -31,11 +40,11 @@ class _Simulated(Device):
 
     def __init__(self, options: Any, context: DriverContext) -> None:
         super().__init__(options, context)
-        self.world = World.of(context)
+        self.world, self._simulation = World.of(context), context.settings.simulation
 
     @property
     def serial(self) -> str:
-        return f"sim-{self.context.settings.simulation.seed}"
+        return f"sim-{self._simulation.seed}"
 
 
 class SimMirror(_Simulated, Mirror):
@@ -43,34 +52,39 @@ class SimMirror(_Simulated, Mirror):
     def limits(self) -> tuple[float, float]:
         return plate.VOLTS
 
+    @property
+    def arm_limits(self) -> tuple[float, float]:
+        return plate.VOLTS
+
     def set_voltages(self, volts: Array) -> None:
+        self.world.write(self._accepted(volts))
+
+    def set_arms(self, volts: Array) -> None:
+        self.world.write_arms(self._accepted(volts))
+
+    def _accepted(self, volts: Array) -> Array:
         if not (self.limits[0] <= volts.min() and volts.max() <= self.limits[1]):
             raise DeviceError("the mirror refused a voltage out of range")
-        self.world.write(volts)
+        return volts
 
 
 class SimCamera(_Simulated, Camera):
-    class Options(Table):
-        colour: Literal["mono", "RGGB", "GRBG", "GBRG", "BGGR"] = "mono"
-        width: _Pixels = 2448
-        height: _Pixels = 2048
-
     def __init__(self, options: Any, context: DriverContext) -> None:
         super().__init__(options, context)
         self._sensor = Sensor()
-        self._noise = torch.Generator().manual_seed(context.settings.simulation.seed)
+        self._noise = torch.Generator().manual_seed(self._simulation.seed)
         self._dyes = [_dye(centre) for centre in (610e-9, 535e-9, 460e-9)]
 
     @property
     def serial(self) -> str:
-        return f"{super().serial}-{self.options.colour}-{self.options.width}x{self.options.height}"
+        return "{}-{}-{}x{}".format(super().serial, self._simulation.colour, *self._simulation.camera_pixels)
 
     @property
     def info(self) -> CameraInfo:
-        bayer = None if self.options.colour == "mono" else self.options.colour
-        return CameraInfo((self.options.height, self.options.width), self._sensor.bits, (20e-6, 10.0), bayer)
+        colour, (width, height) = self._simulation.colour, self._simulation.camera_pixels
+        return CameraInfo((height, width), self._sensor.bits, (20e-6, 10.0), None if colour == "mono" else colour)
 
-    def grab(self, roi: Roi, exposure: float) -> Array:
+    def grab(self, roi: Roi, exposure: float) -> Frame:
         info = self.info
         if info.bayer is None:
             flux = self.world.flux(info.shape, roi, None)
@@ -78,7 +92,7 @@ class SimCamera(_Simulated, Camera):
             colours = torch.stack([self.world.flux(info.shape, roi, dye) for dye in self._dyes])
             flux = (colours * torch.from_numpy(site_masks(info.bayer, roi))).sum(0)
         self.context.clock.sleep(exposure)
-        return self._sensor.read(flux * exposure, self._noise).numpy().astype(np.uint16)
+        return Frame(self._sensor.read(flux * exposure, self._noise).numpy().astype(np.uint16), roi, exposure)
 
 
 class SimSource(_Simulated, Source):
@@ -86,14 +100,17 @@ class SimSource(_Simulated, Source):
         self.world.source_on = on
 
 
-class SimScreen(_Simulated, Screen):
-    class Options(Table):
-        width: _Pixels = 1920
-        height: _Pixels = 1080
+class SimFlipper(_Simulated, Flipper):
+    def select(self, view: View) -> None:
+        self.context.clock.sleep(_FLIP_SECONDS * (view != self.world.view))
+        self.world.view = view
 
+
+class SimScreen(_Simulated, Screen):
     @property
     def shape(self) -> Shape:
-        return self.options.height, self.options.width
+        width, height = self._simulation.screen_pixels
+        return height, width
 
     def show(self, image: Array) -> None:
         self.world.picture.set(image.copy() if image.any() else None)
@@ -111,3 +128,6 @@ class SimStage(_Simulated, Stage):
     def move_to(self, position: float) -> None:
         self.context.clock.sleep(abs(position - self.position) / _STAGE_SPEED)
         self.world.stage_position = position
+
+    def home(self) -> None:
+        self.move_to(self.limits[0])

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from optibench.core.devices import Clock, DriverContext
+from optibench.core.devices import ARMS, Clock, DriverContext
 from optibench.core.lens import Lens
+from optibench.core.mirror.hysteresis import Hysteresis
 from optibench.core.mirror.plate import SEGMENTS
+from optibench.core.operator import Request
 from optibench.core.optics import Blur, Optics, Wavefront
 from optibench.core.resampling import area_matrix, to_linear
 from optibench.core.spectrum import Spectrum
@@ -20,6 +22,9 @@ T = TypeVar("T")
 
 FOCUS_POSITION = 12.5e-3
 _MIRROR_RESPONSE = 2e-3
+_ARM_RESPONSE = 5e-3
+_ARM_TILT = 2e-3  # of the beam, in radians, with one arm at full drive and the others at half against it
+_ARM_ANGLES = np.radians([-90, 150, 30])  # on the mirror: top, lower left, lower right
 _SCREEN_LATENCY = 40e-3
 _SOURCE_ELECTRONS = 2e8  # per second, over the whole spot
 _SCREEN_ELECTRONS = (1.8e5, 2.4e5, 1.5e5)  # per second and sensor pixel, for each primary fully lit
@@ -41,7 +46,7 @@ class Lagging(Generic[T]):
 
 
 class World:
-    """What the five simulated devices of one bench share."""
+    """What the simulated devices of one bench share."""
 
     def __init__(self, context: DriverContext) -> None:
         self.settings = settings = context.settings
@@ -49,10 +54,16 @@ class World:
         self._piezo: Array | float = 0.0
         self.drive: Lagging[Array] = Lagging(np.zeros(SEGMENTS), _MIRROR_RESPONSE, context.clock)
         self.picture: Lagging[Array | None] = Lagging(None, _SCREEN_LATENCY, context.clock)
+        self._arm_piezo: Array | float = 0.0
+        self.tilt: Lagging[complex] = Lagging(0j, _ARM_RESPONSE, context.clock)
+        """The beam's angle from the arms, as x + iy in radians."""
         self.source_on = False
+        self.view: str | None = None
+        """What a flipper lets through. Until one has moved, both lights reach the camera, as by a beam splitter."""
         self.stage_position = FOCUS_POSITION
-        self._psf_state: tuple[bytes, float] | None = None
+        self._psf_state: tuple[bytes, complex, float] | None = None
         self._psfs: dict[Spectrum, tuple[Tensor, Roi]] = {}
+        context.watchers.append(self.follow)
 
     @classmethod
     def of(cls, context: DriverContext) -> "World":
@@ -66,6 +77,23 @@ class World:
         self._piezo = mirror.hysteresis.advance(self._piezo, mirror.command(volts))
         self.drive.set(mirror.hysteresis.output(self._piezo))
 
+    def write_arms(self, volts: Array) -> None:
+        nominal, placement = Hysteresis.nominal(), self.truth.placement
+        hysteresis = Hysteresis(nominal.thresholds, nominal.weights[:ARMS])
+        self._arm_piezo = hysteresis.advance(self._arm_piezo, self.truth.mirror.command(volts))
+        tilt = complex(_ARM_TILT / 1.5 * hysteresis.output(self._arm_piezo) @ np.exp(1j * _ARM_ANGLES))
+        self.tilt.set((tilt.conjugate() if placement.flip else tilt) * np.exp(1j * placement.rotation))
+
+    def follow(self, request: Request) -> None:
+        """Do what the operator was asked to, so that a bench without a device can be rehearsed too."""
+        match request.device:
+            case "source":
+                self.source_on = bool(request.value)
+            case "flipper":
+                self.view = str(request.value)
+            case "stage":
+                self.stage_position = FOCUS_POSITION + float(request.value)
+
     def wavefront(self) -> Lens:
         """The true wavefront in the pupil now."""
         return Lens.from_dense(self.truth.mirror.opd(self.drive.get()))
@@ -74,11 +102,11 @@ class World:
         """Electrons per second on each pixel of a region, behind a filter."""
         centre = (sensor[0] // 2, sensor[1] // 2)
         flux = torch.zeros(roi.shape)
-        if self.source_on:
+        if self.source_on and self.view != "scene":
             psf, window = self._psf(self.settings.source.spectrum, colour_filter, centre)
             seen = window.overlap(roi)
             flux[seen.within(roi)] += _SOURCE_ELECTRONS * psf[seen.within(window)]
-        if (picture := self.picture.get()) is not None:
+        if (picture := self.picture.get()) is not None and self.view != "source":
             for primary, spectrum in enumerate(self.settings.primaries):
                 if picture[..., primary].any():
                     psf, window = self._psf(spectrum, colour_filter, centre)
@@ -103,7 +131,7 @@ class World:
 
     def _psf(self, light: Spectrum, colour_filter: Spectrum | None, centre: tuple[int, int]) -> tuple[Tensor, Roi]:
         """The PSF times the share of the light that the filter passes, and where it lies on the sensor."""
-        state = (self.drive.get().tobytes(), self.stage_position)
+        state = (self.drive.get().tobytes(), self.tilt.get(), self.stage_position)
         if state != self._psf_state:
             self._psf_state, self._psfs = state, {}
         spectrum = light if colour_filter is None else light * colour_filter
@@ -115,7 +143,9 @@ class World:
                 defocus=self.stage_position - FOCUS_POSITION,
                 oversampling=1.25,
             )
-            wavefront = Wavefront.of(self.wavefront()) + optics.shift(torch.from_numpy(self.truth.offset))
+            moved = self.tilt.get() * self.settings.optics.relay_focal_lengths[1] / self.settings.camera.pixel
+            offset = self.truth.offset + np.array([moved.imag, moved.real])
+            wavefront = Wavefront.of(self.wavefront()) + optics.shift(torch.from_numpy(offset))
             window = optics.locate(wavefront, centre).grown(_TAILS)
             self._psfs[spectrum] = (
                 optics.psf_on(wavefront, centre, window)[0] * spectrum.total / light.total,

@@ -36,6 +36,7 @@ def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silen
         provenance = {
             "plan": plan.model_dump(mode="json"),
             "settings": bench.settings.model_dump(mode="json"),
+            "devices": bench.status(),
         }
         with RunWriter.create(
             out,

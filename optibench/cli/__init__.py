@@ -7,14 +7,18 @@ from typing import Annotated
 
 import typer
 
-from optibench.cli import bench, lens, runs
+from optibench.cli import bench, checks, devices, lens, runs
 from optibench.core.errors import OptibenchError
 from optibench.core.version import VERSION
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for _command in (runs.demo, bench.init, lens.psf, bench.calibrate, runs.capture, runs.report, runs.info):
+for _command in (
+    *(runs.demo, bench.init, checks.doctor, checks.first_day, devices.stage, bench.calibrate),
+    *(lens.psf, devices.load, runs.capture, runs.report, runs.info),
+):
     app.command()(_command)
 app.add_typer(lens.app, name="lens")
+app.add_typer(devices.app, name="mirror")
 
 
 def _show_version(asked: bool) -> None:

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from optibench.cli.output import Json, emit, progress_bars
 
+BenchFile = Annotated[Path, Option("--bench", help="The bench.toml.")]
 Scenes = Annotated[Path | None, Option(help="A folder of photos; by default five public-domain ones.")]
 
 
@@ -26,7 +27,7 @@ def init(
     emit(as_json, {"files": written}, lines)
 
 
-def calibrate(bench: Annotated[Path, Option(help="The bench.toml.")], as_json: Json = False) -> None:
+def calibrate(bench: BenchFile, as_json: Json = False) -> None:
     """Fit the bench's twin from camera frames. Later commands on that bench use it."""
     from optibench import calibration
     from optibench.core.bench import Bench

@@ -20,6 +20,7 @@ File = Annotated[Path, Argument(help="JSON, CSV or text, .npy, .npz, .mat, a che
 Wavelength = Annotated[str | None, Option(help="The wavelength of a lens in waves or radians, as 633nm.")]
 BenchFile = Annotated[Path | None, Option("--bench", help="A bench.toml; by default the example bench.")]
 Plot = Annotated[Path | None, Option(help="Draw wavefront and PSF into this .png, .svg or .pdf.")]
+Save = Annotated[Path | None, Option("--save-voltages", help="Write the 40 voltages to this .txt.")]
 Word = Annotated[str | None, Option(help="As the option without `to-`, for the file that is written.")]
 
 
@@ -102,12 +103,14 @@ def fit(
     bench: BenchFile = None,
     method: Annotated[Literal["wavefront", "mtf"] | None, Option(help="By default, mtf if out of reach.")] = None,
     out: Annotated[Path | None, Option(help="Write the reachable lens to this .json or .csv.")] = None,
+    save: Save = None,
     plot: Plot = None,
     wavelength: Wavelength = None,
     as_json: Json = False,
 ) -> None:
     """Say how much of a lens the mirror can make."""
     lens = read(file, wavelength=wavelength)
+    from optibench.core.mirror.voltages import save_voltages
     from optibench.workflows.lenses import draw, twin_of
 
     twin = twin_of(bench)
@@ -129,6 +132,8 @@ def fit(
         ]
     if out:
         found.reachable.save(out)
+    if save:
+        save_voltages(found.used.volts, save)
     if plot:
         draw({"Designed": lens} | {name: match.lens for name, match in matches.items()}, twin.optics(), plot)
     state = {"calibrated": twin.calibration is not None, "simulated": simulated}

@@ -9,6 +9,14 @@ class InputError(OptibenchError, ValueError):
     """A file, a setting or an argument is wrong."""
 
 
+class SettingsError(InputError):
+    """The message names the first few of `faults`."""
+
+    def __init__(self, faults: list[str]) -> None:
+        super().__init__("; ".join(faults[:3]))
+        self.faults = faults
+
+
 class MissingConventionError(InputError):
     """A lens file leaves conventions open, and the caller has not stated them."""
 
@@ -19,6 +27,10 @@ class MissingConventionError(InputError):
 
 class DeviceError(OptibenchError):
     """A device is absent, or refused a request."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause}; {remedy}" if remedy else cause)
+        self.cause, self.remedy = cause, remedy
 
 
 class CalibrationError(OptibenchError):

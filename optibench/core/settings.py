@@ -1,7 +1,7 @@
 """`bench.toml`: the bench as its user describes it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, PrivateAttr, StrictBool, StrictInt, model_validator
 
@@ -12,7 +12,11 @@ from optibench.core.spectrum import Spectrum, check_wavelength
 from optibench.core.tables import Duration, Length, Table, Width, beside, read_toml
 from optibench.core.types import FilePath
 
+EXAMPLE_BENCH = Path(__file__).with_name("bench.toml")
+"""A simulated bench, with comments."""
+
 Wavelength = Annotated[Length, AfterValidator(check_wavelength)]
+_Pixels = Annotated[StrictInt, Field(ge=256, le=8192)]
 
 
 class OpticsSettings(Table):
@@ -53,6 +57,7 @@ class CameraSettings(DeviceSettings):
 
 class SourceSettings(Band, DeviceSettings):
     model_config = ConfigDict(extra="allow")
+    driver: str = "operator"
 
 
 class ScreenSettings(DeviceSettings):
@@ -65,6 +70,9 @@ class ScreenSettings(DeviceSettings):
 class SimulationSettings(Table):
     seed: Annotated[StrictInt, Field(ge=0)] = 0
     real_time: StrictBool = False
+    colour: Literal["mono", "RGGB", "GRBG", "GBRG", "BGGR"] = "mono"
+    camera_pixels: tuple[_Pixels, _Pixels] = (2448, 2048)
+    screen_pixels: tuple[_Pixels, _Pixels] = (1920, 1080)
 
 
 class BenchSettings(Table):
@@ -74,7 +82,8 @@ class BenchSettings(Table):
     camera: CameraSettings
     source: SourceSettings
     screen: ScreenSettings
-    stage: DeviceSettings | None = None
+    flipper: DeviceSettings | None = None
+    stage: DeviceSettings = DeviceSettings(driver="operator")
     simulation: SimulationSettings = SimulationSettings()
     _file: Path = PrivateAttr(Path("bench.toml"))
 
@@ -100,6 +109,14 @@ class BenchSettings(Table):
     def calibration_file(self) -> Path:
         return beside(self._file, self.calibration)
 
+    def table(self, kind: str) -> DeviceSettings:
+        """A device's settings. Without a flipper the operator changes the view, if there are two to choose from."""
+        if kind == "flipper" and self.flipper is None:
+            one_view = self.source.driver == "screen" or self.screen.driver == "none"
+            return DeviceSettings(driver="none" if one_view else "operator")
+        settings: DeviceSettings = getattr(self, kind)
+        return settings
+
     @property
     def f_number(self) -> float:
         return self.optics.relay_focal_lengths[1] / self.optics.pupil_diameter
@@ -124,5 +141,6 @@ class BenchSettings(Table):
             "pixel": self.camera.pixel,
             "mirror driver": self.mirror.driver,
             "camera driver": self.camera.driver,
+            "stage driver": self.stage.driver,
             "simulation seed": self.simulation.seed,
         }

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from optibench.core import units
-from optibench.core.errors import InputError
+from optibench.core.errors import InputError, SettingsError
 from optibench.core.files import read_text
 
 Length = Annotated[float, BeforeValidator(units.length), Field(gt=0)]
@@ -48,11 +48,11 @@ class Table(BaseModel):
             return cls.model_validate(data)
         except ValidationError as invalid:
             faults = []
-            for fault in invalid.errors()[:3]:
+            for fault in invalid.errors():
                 place = ".".join(str(part) for part in (where, *fault["loc"]) if part != "")
                 cause = "is missing" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
                 faults.append(f"{place}: {cause}" if place else cause)
-            raise InputError("; ".join(faults)) from invalid
+            raise SettingsError(faults) from invalid
 
 
 def read_toml(file: Path) -> dict[str, Any]:

@@ -9,16 +9,15 @@ from optibench.core.errors import InputError
 from optibench.core.files import check_suffix, replacing
 from optibench.core.lens import Lens
 from optibench.core.optics import Optics
-from optibench.core.settings import BenchSettings
+from optibench.core.settings import EXAMPLE_BENCH, BenchSettings
 from optibench.core.spectrum import Spectrum
 from optibench.core.twin import Twin, bench_optics
 from optibench.core.types import Array, FilePath
-from optibench.workflows.init import TEMPLATES
 
 
 def twin_of(bench: FilePath | None) -> Twin:
     """The twin of a `bench.toml`, or the data sheet's mirror on the example bench."""
-    return Twin.load(bench) if bench else Twin.nominal(BenchSettings.load(TEMPLATES / "bench.toml"))
+    return Twin.load(bench) if bench else Twin.nominal(BenchSettings.load(EXAMPLE_BENCH))
 
 
 def choose_optics(
@@ -34,7 +33,7 @@ def choose_optics(
         raise InputError(f"give {', '.join(missing)}; or --bench FILE; or --camera paper")
     if bandwidth and not wavelengths:
         raise InputError("--bandwidth needs --wavelength")
-    optics = bench_optics(BenchSettings.load(bench or TEMPLATES / "bench.toml"))
+    optics = bench_optics(BenchSettings.load(bench or EXAMPLE_BENCH))
     return Optics(
         wavelengths=[Spectrum.band(centre, bandwidth) for centre in wavelengths] or optics.wavelengths,
         f_number=optics.f_number if f_number is None else f_number,

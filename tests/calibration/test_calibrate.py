@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import optibench as ob
-from benches import write_bench
+from benches import write_bench, write_drivers
 from optibench.calibration import CalibrationFailedError, calibrate
 from optibench.core.errors import CalibrationError, DeviceError
 from optibench.core.storage.calibration import Calibration
@@ -45,7 +45,8 @@ def test_the_file_keeps_the_raw_frames(calibrated):
 
 
 @pytest.mark.parametrize("calibrated", ["RGGB"], indirect=True)
-def test_a_new_calibration_keeps_the_old_one(bench, calibrated):
+def test_a_new_calibration_keeps_the_old_one(bench):
+    calibrated = bench.settings.calibration_file
     old = calibrated.with_name("calibration.h5").read_bytes()
     assert calibrate(bench) is bench.calibration
     assert [file.read_bytes() for file in calibrated.parent.glob("calibration-*.h5")] == [old]
@@ -53,7 +54,8 @@ def test_a_new_calibration_keeps_the_old_one(bench, calibrated):
 
 
 @pytest.mark.parametrize("calibrated", ["RGGB"], indirect=True)
-def test_a_mirror_that_does_not_repeat_fails_and_replaces_nothing(bench, calibrated, monkeypatch):
+def test_a_mirror_that_does_not_repeat_fails_and_replaces_nothing(bench, monkeypatch):
+    calibrated = bench.settings.calibration_file
     good = calibrated.with_name("calibration.h5").read_bytes()
     rng, write = np.random.default_rng(0), SimMirror.set_voltages
     monkeypatch.setattr(
@@ -88,10 +90,33 @@ def test_a_spot_at_the_sensors_edge(tmp_path):
         assert not world.source_on
 
 
-def test_no_stage(tmp_path):
-    file = write_bench(tmp_path, edits=[('[stage]  # moves the camera along the axis\ndriver = "sim"', "")])
-    with ob.Bench.open(file) as bench, pytest.raises(CalibrationError, match="focus stage"):
+def test_without_stage_shutter_and_flipper_the_operator_does_their_work(tmp_path):
+    asked = []
+    file = write_drivers(tmp_path, stage=None, flipper=None, source={"driver": None})
+    with ob.Bench.open(file, asked.append) as bench:
+        assert max(scoring.true_errors(bench, calibrate(bench).mirror)) < 30e-9
+    moves = [request.value for request in asked if request.device == "stage"]
+    assert [request.text for request in asked[:3]] == [
+        "Cover the source",
+        "Let the camera see the point source",
+        "Uncover the source",
+    ]
+    assert (len(asked) - len(moves), moves[-1]) == (3, 0)
+    assert len(moves) <= 15
+
+
+def test_an_interrupted_calibration_waits_for_no_operator(tmp_path):
+    asked = []
+
+    def operator(request):
+        asked.append(request.device)
+        if asked.count("stage") == 2:
+            raise KeyboardInterrupt
+
+    file = write_drivers(tmp_path, stage=None, source={"driver": None})
+    with pytest.raises(KeyboardInterrupt), ob.Bench.open(file, operator) as bench:
         calibrate(bench)
+    assert asked == ["source", "source", "stage", "stage"]
 
 
 def test_a_slow_beam_and_large_bayer_pixels(tmp_path):

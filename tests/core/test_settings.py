@@ -41,7 +41,8 @@ def test_settings_as_windows_saves_them(tmp_path, encoding):
     [
         ("pupil_diameter", "pupil_diametre", "did you mean 'pupil_diameter'"),
         ("pixel =", "pixle =", "did you mean 'pixel'"),
-        ("colour =", "color =", "camera: unknown key 'color'; did you mean 'colour'"),
+        ("colour =", "color =", "simulation: unknown key 'color'; did you mean 'colour'"),
+        ("pixel =", "gain = 3\npixel =", "camera: unknown key 'gain'"),
         ("[stage]", "[stages]", "did you mean 'stage'"),
         ('"3.45um"', "3.45", "camera.pixel: 3.45 needs a number and a unit"),
         ('"3.45um"', "3.45um", "A quantity needs quotes"),
@@ -52,7 +53,8 @@ def test_settings_as_windows_saves_them(tmp_path, encoding):
         ('settle = "5ms"', "", "mirror.settle: is missing"),
         ('driver = "sim"', 'driver = "dmp41"', "no driver is named 'dmp41'"),
         ('driver = "sim"', 'driver = "pathlib:Path"', "no subclass"),
-        ('colour = "mono"', 'colour = "grey"', "camera.colour"),
+        ('driver = "sim"', 'driver = "optibench.core.devices:Mirror"', "lacks limits, serial, set_voltages"),
+        ('colour = "mono"', 'colour = "grey"', "simulation.colour"),
     ],
 )
 def test_mistakes_are_named(tmp_path, old, new, message):

@@ -79,3 +79,16 @@ def test_a_bayer_camera_sees_a_green_laser_on_its_green_sites(tmp_path):
     sites = light.reshape(128, 2, 128, 2).sum((0, 2))
     assert sites[0, 0] == pytest.approx(sites[1, 1], rel=0.02)
     assert max(sites[0, 1], sites[1, 0]) < 0.3 * sites[0, 0]
+
+
+def test_the_arms_move_the_spot_and_relaxing_brings_it_back(tmp_path):
+    with ob.Bench.open(write_bench(tmp_path)) as bench:
+        bench.light(source=True)
+        bench.relax()
+        start = centroid(bench)
+        bench.set_arms([200, 50, 50])
+        assert np.linalg.norm(centroid(bench) - start) == pytest.approx(2e-3 * 0.1 / 3.45e-6, rel=0.1)
+        bench.park()
+        assert np.linalg.norm(centroid(bench) - start) > 3
+        bench.relax()
+        assert np.linalg.norm(centroid(bench) - start) < 0.5

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from optibench.core.bench.exposure import black_level, merge_exposures
 from optibench.core.bench.rig import Rig
 from optibench.core.bench.staging import Staging, measure_response, record, scale_for
+from optibench.core.devices import Part
 from optibench.core.errors import CalibrationError, DeviceError, InputError
 from optibench.core.lens import Lens
 from optibench.core.mirror.fit import LensFit
@@ -87,18 +88,9 @@ class Bench(Rig):
 
     def load_staged(self, staging: Staging) -> None:
         """`load`, for a caller that has the lens's `staging` already: its broadband PSF is slow to compute."""
-        if self.stage is not None:
-            self.move_stage(self.calibration.stage_position)
+        self.move_stage(self.calibration.stage_position)
         self.approach(staging.fit.used.volts)
         self._loaded = staging
-
-    def set_voltages(self, volts: ArrayLike) -> None:
-        before = self.volts
-        try:
-            super().set_voltages(volts)
-        finally:
-            if self.volts is not before:  # a refused pattern leaves the lens in place
-                self._loaded = None
 
     def measure_psf(self) -> Psf:
         """The point source through the loaded lens, from merged exposures, scaled to the twin's sum."""
@@ -123,9 +115,13 @@ class Bench(Rig):
         capture = Capture(raw, roi, footprint, response, staging.psf.reach, 0.0)
         return replace(capture, lost=staging.lost(scene, capture.view))
 
+    def _write(self, part: Part, pattern: Array) -> None:
+        self._loaded = None
+        super()._write(part, pattern)
+
     def _staged(self) -> Staging:
         if self._loaded is None:
-            raise DeviceError("no lens is on the mirror; call load(lens), or load(Lens({})) for a flat mirror")
+            raise DeviceError("no lens is on the mirror", "call load(lens), or load(Lens({})) for a flat mirror")
         return self._loaded
 
 

@@ -1,5 +1,7 @@
 """Choosing exposures, and merging them."""
 
+import logging
+
 import numpy as np
 
 from optibench.core.bench.rig import Rig
@@ -7,14 +9,29 @@ from optibench.core.errors import DeviceError
 from optibench.core.records import Frame
 from optibench.core.types import Array, Roi
 
+_log = logging.getLogger(__name__)
 _AIM, _LOWEST, _HIGHEST = 0.8, 0.55, 0.95
+_SATURATED = 0.99  # a real sensor stops a little short of its format's last number
 _BRACKET = (1, 8, 64)
 
 
 def black_level(rig: Rig, roi: Roi, exposure: float) -> float:
     """The mean of a dark frame. It leaves the lights off."""
     rig.light(source=False)
-    return float(rig.grab(exposure, roi).pixels.mean())
+    dark = rig.grab(exposure, roi).pixels
+    if fault := clipping(dark):
+        _log.warning("%s", fault)
+    return float(dark.mean())
+
+
+def clipping(dark: Array) -> DeviceError | None:
+    """The fault, if a dark frame's noise is cut off at zero."""
+    share = float(np.mean(dark == 0))
+    if share <= 0.01:
+        return None
+    return DeviceError(
+        f"{share:.0%} of a dark frame's pixels are zero, which biases faint light", "raise the camera's black_level"
+    )
 
 
 def expose(rig: Rig, roi: Roi, black: float, start: float = 1e-3) -> Frame:
@@ -33,7 +50,7 @@ def expose(rig: Rig, roi: Roi, black: float, start: float = 1e-3) -> Frame:
             if level < 0.05:
                 raise DeviceError("no light reaches the camera; is the beam blocked, or the spot off the sensor?")
             return frame
-        factor = 0.2 if level >= 1 else _AIM / max(level, 0.01)
+        factor = 0.2 if level >= _SATURATED else _AIM / max(level, 0.01)
         exposure = float(np.clip(exposure * factor, shortest, longest))
     raise DeviceError("no exposure holds the brightness steady; is the light flickering?")
 

@@ -1,5 +1,8 @@
 """The devices of a bench, moved safely: limits, settling, fresh frames and the safe state on every exit."""
 
+import logging
+import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from types import TracebackType
 from typing import Any, Self
@@ -8,64 +11,61 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optibench.core import devices
-from optibench.core.bench.registry import construct, find_driver
+from optibench.core.bench.assembly import Assembly
 from optibench.core.errors import DeviceError, InputError
-from optibench.core.files import naming
+from optibench.core.exits import on_every_exit, uninterrupted
 from optibench.core.mirror.plate import SEGMENTS
+from optibench.core.mirror.voltages import checked_pattern
+from optibench.core.operator import Operator, at_the_terminal
 from optibench.core.records import Frame
 from optibench.core.settings import BenchSettings
 from optibench.core.types import Array, FilePath, Roi
 
-_RELAX_STEPS = 160
-_KINDS: dict[str, Any] = {
-    "mirror": devices.Mirror,
-    "camera": devices.Camera,
-    "source": devices.Source,
-    "screen": devices.Screen,
-    "stage": devices.Stage,
-}
+_log = logging.getLogger(__name__)
+_ARM_SETTLE = 20e-3  # the arms carry the whole mirror, and respond in about 5 ms
 
 
 class Rig:
-    """Open it with `open`, in a `with` block. Leaving the block parks the mirror and darkens the lights."""
+    """Open it with `open`, in a `with` block. Every exit parks the mirror and darkens the lights."""
 
-    def __init__(self, settings: BenchSettings) -> None:
-        self.settings = settings
-        tables = {name: table for name in _KINDS if (table := getattr(settings, name)) is not None}
-        with naming(settings.file):
-            drivers = {name: find_driver(_KINDS[name], table.driver) for name, table in tables.items()}
-            self.simulated = any(driver.simulated for driver in drivers.values())
-            virtual = all(d.simulated for d in drivers.values()) and not settings.simulation.real_time
-            self.clock = devices.VirtualClock() if virtual else devices.Clock()
-            context = devices.DriverContext(settings, self.clock)
-            self._devices = {name: construct(drivers[name], name, tables[name], context) for name in tables}
-        self.mirror: devices.Mirror = self._devices["mirror"]
-        self.camera: devices.Camera = self._devices["camera"]
-        self.source: devices.Source = self._devices["source"]
-        self.screen: devices.Screen = self._devices["screen"]
-        self.stage: devices.Stage | None = self._devices.get("stage")
+    def __init__(self, settings: BenchSettings, operator: Operator = at_the_terminal) -> None:
+        self._assembly = assembly = Assembly(settings, operator)
+        assembly.refuse_faults()
+        self.settings, self.clock, self.simulated = settings, assembly.clock, bool(assembly.simulated)
+        self.devices: dict[str, devices.Device] = assembly.devices
+        self.mirror: devices.Mirror = assembly.devices["mirror"]
+        self.camera: devices.Camera = assembly.devices["camera"]
+        self.source: devices.Source = assembly.devices["source"]
+        self.flipper: devices.Flipper = assembly.devices["flipper"]
+        self.screen: devices.Screen = assembly.devices["screen"]
+        self.stage: devices.Stage = assembly.devices["stage"]
         self.volts: Array | None = None
-        """The pattern last written."""
-        self._screen_lit = True
-        self._open = True
+        """The pattern last written to the segments."""
+        self._arms_relaxed, self._screen_lit, self._open = False, True, True
+        self._view: devices.View | None = None
+        self._guard, self._opener = ExitStack(), os.getpid()
         with ExitStack() as stack:  # each step of a shutdown runs even if an earlier one fails
             stack.callback(setattr, self, "_open", False)
-            for device in self._devices.values():
-                device.connect()
-                stack.callback(device.close)
-            stack.callback(self.show, None)
-            stack.callback(self.source.set_on, False)
-            stack.callback(self.park)
-            self.light(source=False)
+            assembly.connect(stack)
+            assembly.refuse_faults()
+            self._serials = {kind: device.serial for kind, device in self.devices.items()}
+            self.make_safe()
+            self._guard.enter_context(on_every_exit(self.close))
+            stack.callback(self.make_safe)
             self._shutdown = stack.pop_all()
+        if assembly.mixture:
+            _log.warning("%s; what it records is marked as simulated", assembly.mixture)
 
     @classmethod
-    def open(cls, settings: FilePath | BenchSettings) -> Self:
-        return cls(settings if isinstance(settings, BenchSettings) else BenchSettings.load(settings))
+    def open(cls, settings: FilePath | BenchSettings, operator: Operator = at_the_terminal) -> Self:
+        """Connect every device, or name each that cannot be. `operator` does what no device can."""
+        return cls(settings if isinstance(settings, BenchSettings) else BenchSettings.load(settings), operator)
 
     def close(self) -> None:
-        """Safe to repeat."""
-        self._shutdown.close()
+        """Safe to repeat. A second Ctrl-C does not cut it short."""
+        if os.getpid() == self._opener:  # a forked child does not own the devices
+            with self._guard, uninterrupted():
+                self._shutdown.close()
 
     def __enter__(self) -> Self:
         return self
@@ -73,62 +73,128 @@ class Rig:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        self.close()
+        try:
+            self.close()
+        except DeviceError as fault:
+            if error is None:
+                raise
+            _log.error("%s", fault)  # the error that ended the block says more than its consequence
+
+    def make_safe(self) -> None:
+        """Park the mirror, close the shutter and blank the screen: each whatever became of the others.
+
+        It never waits for the operator.
+        """
+        self._check_open()
+        steps: dict[str, tuple[Callable[[], None], str]] = {
+            "mirror": (self.park, "the mirror could not be parked"),
+            "source": (lambda: self.source.set_on(False), "the source may still be on"),
+            "screen": (lambda: self.show(None), "the screen could not be blanked"),
+        }
+        faults: list[str] = []
+
+        def attempt(kind: str) -> None:
+            step, failure = steps[kind]
+            try:
+                try:
+                    step()
+                except DeviceError:  # a cable that was pulled may be back
+                    self._connect_again(kind)
+                    step()
+            except DeviceError as error:
+                faults.append(f"{failure}: {error}")
+
+        with uninterrupted(), ExitStack() as stack:
+            for kind in reversed(steps):
+                if self.devices[kind].wired:
+                    stack.callback(attempt, kind)
+        if faults:
+            raise DeviceError(". Also, ".join(faults))
+
+    def reconnect(self, kind: str) -> None:
+        """Connect one device again after a fault. The bench is then as `make_safe` leaves it."""
+        self._check_open()
+        if kind not in self.devices:
+            raise InputError(f"a bench has no {kind!r}; its devices are {', '.join(self.devices)}")
+        self._connect_again(kind)
+        self.make_safe()
 
     def identity(self) -> dict[str, Any]:
         """The settings and serial numbers that a calibration depends on."""
-        return self.settings.identity() | {"mirror": self.mirror.serial, "camera": self.camera.serial}
+        found = self.settings.identity()
+        for kind in self.devices:
+            found |= self._assembly.identity(kind)
+        return found
+
+    def status(self) -> dict[str, dict[str, Any]]:
+        """Each device's serial, settings and fresh readings, such as temperatures and lost frames."""
+        self._check_open()
+        return {kind: self._assembly.status(kind) for kind in self.devices}
 
     def set_voltages(self, volts: ArrayLike) -> None:
         """Check the whole pattern, write it, and wait for it to settle. Nothing is clipped."""
-        pattern = self._checked(volts)
-        self.volts = None
-        self.mirror.set_voltages(pattern)
-        self.volts = pattern
-        self.clock.sleep(self.settings.mirror.settle)
+        self._write("segments", self._checked("segments", volts))
+
+    def set_arms(self, volts: ArrayLike) -> None:
+        """The same for the three tilt arms. `park` and `relax` return them to rest."""
+        self._write("arms", self._checked("arms", volts))
 
     def park(self) -> None:
         """Go to the middle of the range, where the mirror is nominally flat."""
         self.set_voltages(np.full(SEGMENTS, np.mean(self.mirror.limits)))
+        if self.mirror.arm_limits and not self._arms_relaxed:
+            self.set_arms(np.full(devices.ARMS, np.mean(self.mirror.arm_limits)))
 
     def relax(self) -> None:
         """Swing about the middle of the range ever less, which erases the piezo's memory."""
-        for step, swing in enumerate(np.linspace(1, 0, _RELAX_STEPS + 1)):
-            self.set_voltages(np.full(SEGMENTS, np.interp(swing * (-1) ** step, (-1, 1), self.mirror.limits)))
+        self._check_open()
+        parts: list[devices.Part] = ["arms"] if self.mirror.arm_limits and not self._arms_relaxed else []
+        parts.append("segments")
+        steps = [(part, self._checked(part, volts)) for part in parts for volts in self.mirror.relaxation(part)]
+        for part, pattern in steps:
+            self._write(part, pattern)
+        self._arms_relaxed = True
 
     def approach(self, volts: ArrayLike) -> None:
         """Relax, then go straight to a pattern, so that it gives one shape whatever came before."""
-        pattern = self._checked(volts)
+        pattern = self._checked("segments", volts)
         self.relax()
         self.set_voltages(pattern)
 
     def move_stage(self, position: float) -> None:
         self._check_open()
-        if self.stage is None:
-            raise DeviceError("this bench has no focus stage; add a [stage] table to its settings")
-        low, high = self.stage.limits
-        if not low <= position <= high:
-            raise DeviceError(
-                f"the stage cannot go to {position * 1e3:.3f} mm: it travels {low * 1e3:g} to {high * 1e3:g} mm"
-            )
+        self.stage.check(position)
         self.stage.move_to(position)
 
+    def home_stage(self) -> None:
+        """Drive the stage to the end of its travel, whatever the limits in the settings. Nothing else does this."""
+        self._check_open()
+        self.stage.home()
+
     def light(self, *, source: bool) -> None:
-        """Blank the screen, and turn the point source on or off."""
-        self.show(None)
+        """Let the camera see the point source alone, or darkness."""
+        picture = self.source.picture(self.screen.shape) if source else None
+        self.show(picture)
+        if source and picture is None:
+            self._select("source")
         self.source.set_on(source)
 
     def show(self, image: Array | None) -> None:
-        """Put a full-screen image up, or black, and wait until it is there."""
+        """Put a full-screen image up for the camera, or black, and wait until it is there."""
         self._check_open()
+        shape = (*self.screen.shape, 3)
+        if image is not None:
+            if image.shape != shape or image.dtype != np.uint8:
+                raise InputError(f"the screen takes uint8 of shape {shape}, not {image.dtype} of shape {image.shape}")
+            self._select("scene")
         if image is not None or self._screen_lit:
             self._screen_lit = True
-            self.screen.show(np.zeros((*self.screen.shape, 3), np.uint8) if image is None else image)
-            self._screen_lit = image is not None
+            self.screen.show(np.zeros(shape, np.uint8) if image is None else image)
             self.clock.sleep(self.settings.screen.latency)
+            self._screen_lit = image is not None
 
     def grab(self, exposure: float, roi: Roi | None = None) -> Frame:
-        """One raw frame, exposed wholly after the last change settled."""
+        """One raw frame, exposed wholly after the last change settled. It states the exposure that it got."""
         self._check_open()
         info = self.camera.info
         roi = roi or info.sensor
@@ -137,21 +203,43 @@ class Rig:
         shortest, longest = info.exposure_limits
         if not shortest <= exposure <= longest:
             raise InputError(f"an exposure of {exposure:g} s is outside the camera's {shortest:g} to {longest:g} s")
-        return Frame(self.camera.grab(roi, exposure), roi, exposure)
+        return self.camera.grab(roi, exposure)
 
-    def _checked(self, volts: ArrayLike) -> Array:
+    def _write(self, part: devices.Part, pattern: Array) -> None:
+        if part == "segments":
+            self.volts = None
+            self.mirror.set_voltages(pattern)
+            self.clock.sleep(self.settings.mirror.settle)
+            self.volts = pattern
+        else:
+            self._arms_relaxed = False
+            self.mirror.set_arms(pattern)
+            self.clock.sleep(max(self.settings.mirror.settle, _ARM_SETTLE))
+
+    def _checked(self, part: devices.Part, volts: ArrayLike) -> Array:
         self._check_open()
-        pattern = np.array(volts, float)
-        if pattern.shape != (SEGMENTS,):
-            raise InputError(f"the mirror takes {SEGMENTS} voltages, not an array of shape {pattern.shape}")
-        low, high = self.mirror.limits
-        for segment in np.flatnonzero(~((low <= pattern) & (pattern <= high))):
-            raise InputError(
-                f"segment {segment + 1} is asked for {pattern[segment]:g} V, outside {low:g} to {high:g} V; "
-                "nothing was sent"
-            )
-        return pattern
+        if part == "segments":
+            return checked_pattern(volts, "segment", SEGMENTS, self.mirror.limits)
+        if self.mirror.arm_limits is None:
+            raise DeviceError("this mirror has no tilt arms")
+        return checked_pattern(volts, "arm", devices.ARMS, self.mirror.arm_limits)
+
+    def _select(self, view: devices.View) -> None:
+        if view != self._view:
+            self._view = None
+            self.flipper.select(view)
+            self._view = view
+
+    def _connect_again(self, kind: str) -> None:
+        device, serial = self.devices[kind], self._serials[kind]
+        self._arms_relaxed, self._screen_lit, self._view = False, True, None
+        device.close()
+        device.connect()
+        if device.serial != serial:
+            found = device.serial
+            device.close()
+            raise DeviceError(f"the {kind} was {serial} and is now {found}", "plug the first one in again")
 
     def _check_open(self) -> None:
         if not self._open:
-            raise DeviceError("the bench is closed; open it again")
+            raise DeviceError("the bench is closed", "open it again")

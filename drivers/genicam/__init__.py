@@ -1,0 +1,1 @@
+"""Any GenICam camera, through harvesters and the camera maker's GenTL producer."""

@@ -1,0 +1,1 @@
+"""A monitor that shows the scenes, through a window in a child process."""

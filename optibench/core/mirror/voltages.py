@@ -1,0 +1,67 @@
+"""Patterns of voltages: checking them, and their text files of one voltage a line."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from optibench.core import units
+from optibench.core.errors import InputError
+from optibench.core.files import check_suffix, existing_file, naming, read_text, replacing
+from optibench.core.lens.formats import cells
+from optibench.core.mirror.plate import SEGMENTS
+from optibench.core.types import Array, FilePath
+
+_LARGEST_FILE = 64_000
+
+
+def checked_pattern(volts: ArrayLike, part: str, count: int, limits: tuple[float, float]) -> Array:
+    """A copy as contiguous doubles, if every voltage is within the limits."""
+    pattern = np.array(volts, float)
+    if pattern.shape != (count,):
+        raise InputError(f"the mirror takes {count} {part} voltages, not an array of shape {pattern.shape}")
+    low, high = limits
+    for index in np.flatnonzero(~((low <= pattern) & (pattern <= high))):
+        raise InputError(
+            f"{part} {index + 1} is asked for {pattern[index]:g} V, outside {low:g} to {high:g} V; nothing was sent"
+        )
+    return pattern
+
+
+def save_voltages(volts: ArrayLike, path: FilePath) -> None:
+    """40 lines and nothing else, segment 1 first, as the Micro-Manager adapter saves and reads them."""
+    check_suffix(path, "a voltage file", ".txt", ".csv")
+    pattern = checked_pattern(volts, "segment", SEGMENTS, (-np.inf, np.inf))
+    with replacing(path) as temporary:
+        temporary.write_text("".join(f"{volt:.4f}\n" for volt in pattern), encoding="ascii")
+
+
+def load_voltages(path: FilePath) -> Array:
+    """40 voltages in a column or a row, or beside their segment numbers. Titles and `#` comments may lead."""
+    file = existing_file(path)
+    with naming(file):
+        if file.stat().st_size > _LARGEST_FILE:
+            raise InputError(f"it is too large to be a list of {SEGMENTS} voltages")
+        texts = (line.partition("#")[0] for line in read_text(file).splitlines())
+        lines = {place: text for place, text in enumerate(texts, 1) if text.strip(' \t,;"')}
+        table: list[list[float]] = []
+        for row in cells.split(lines, cells.find_separator(lines)):
+            numbers = [units.number(cell.removesuffix("V")) for cell in row.cells if cell not in ("", "V")]
+            if None not in numbers:
+                table.append([number for number in numbers if number is not None])
+            elif table:
+                raise InputError(f"line {row.line}: {lines[row.line].strip()!r} is not a voltage")
+        return _column(table)
+
+
+def _column(table: list[list[float]]) -> Array:
+    if len({len(row) for row in table}) == 1:
+        values = np.array(table)
+        values = values.T if len(values) < SEGMENTS else values
+        if values.shape == (SEGMENTS, 1):
+            return values[:, 0]
+        if values.shape == (SEGMENTS, 2):
+            numbers = sorted(values[:, 0])
+            if numbers in (list(range(SEGMENTS)), list(range(1, SEGMENTS + 1))):
+                return np.asarray(values[np.argsort(values[:, 0]), 1])
+    raise InputError(
+        f"it holds {sum(map(len, table))} numbers on {len(table)} lines; a voltage file has {SEGMENTS}, one a line"
+    )
