@@ -102,7 +102,7 @@ def test_without_stage_shutter_and_flipper_the_operator_does_their_work(tmp_path
         "Uncover the source",
     ]
     assert (len(asked) - len(moves), moves[-1]) == (3, 0)
-    assert len(moves) <= 15
+    assert len(moves) == 14  # as the manual says
 
 
 def test_an_interrupted_calibration_waits_for_no_operator(tmp_path):

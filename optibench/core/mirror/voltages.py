@@ -45,23 +45,22 @@ def load_voltages(path: FilePath) -> Array:
         table: list[list[float]] = []
         for row in cells.split(lines, cells.find_separator(lines)):
             numbers = [units.number(cell.removesuffix("V")) for cell in row.cells if cell not in ("", "V")]
-            if None not in numbers:
-                table.append([number for number in numbers if number is not None])
-            elif table:
-                raise InputError(f"line {row.line}: {lines[row.line].strip()!r} is not a voltage")
-        return _column(table)
+            finite = [number for number in numbers if number is not None and np.isfinite(number)]
+            if not table and (not numbers or numbers[0] is None):
+                continue
+            if len(finite) < len(numbers) or (table and len(finite) != len(table[0])):
+                raise InputError(f"line {row.line}: {lines[row.line].strip()!r} is not a voltage like the others")
+            table.append(finite)
+        return _voltages(np.array(table, ndmin=2))
 
 
-def _column(table: list[list[float]]) -> Array:
-    if len({len(row) for row in table}) == 1:
-        values = np.array(table)
-        values = values.T if len(values) < SEGMENTS else values
-        if values.shape == (SEGMENTS, 1):
-            return values[:, 0]
-        if values.shape == (SEGMENTS, 2):
-            numbers = sorted(values[:, 0])
-            if numbers in (list(range(SEGMENTS)), list(range(1, SEGMENTS + 1))):
-                return np.asarray(values[np.argsort(values[:, 0]), 1])
-    raise InputError(
-        f"it holds {sum(map(len, table))} numbers on {len(table)} lines; a voltage file has {SEGMENTS}, one a line"
-    )
+def _voltages(table: Array) -> Array:
+    columns = list(table if len(table) < SEGMENTS else table.T)
+    counting = (list(range(SEGMENTS)), list(range(1, SEGMENTS + 1)))
+    indices = [column for column in columns if sorted(column) in counting]
+    volts = [column for column in columns if sorted(column) not in counting]
+    if indices and not volts:
+        raise InputError("it holds the segments' numbers, and no voltages")
+    if len(indices) > 1 or len(volts) != 1 or len(volts[0]) != SEGMENTS:
+        raise InputError(f"it holds {table.size} numbers; a voltage file has {SEGMENTS}, one a line")
+    return np.asarray(volts[0][np.argsort(indices[0])] if indices else volts[0])

@@ -107,7 +107,7 @@ def test_refusals(bench):
 def test_a_lens_that_would_come_out_far_sharper_is_refused(bench):
     with pytest.raises(InputError, match="cannot make the lens"):
         bench.load(ob.Lens({(2, 0): 20e-6}))
-    assert bench.volts is None
+    assert bench.volts.tolist() == [100] * 40
 
 
 @pytest.mark.parametrize("change", [{"seed": 2}, {"colour": "RGGB"}, {"edits": [('"10mm"', '"9mm"')]}])

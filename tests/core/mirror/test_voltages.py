@@ -25,6 +25,7 @@ def test_a_saved_file_is_40_lines_of_numbers(tmp_path):
         ",".join(PLAIN),
         ";".join(COMMAS) + ";",
         " ".join(f"{volt:.5E}" for volt in VOLTS),
+        "\n".join(f"{text};{n}" for n, text in enumerate(PLAIN, 1)),
         "segment,volts\n" + "\n".join(f"{n},{text}" for n, text in enumerate(PLAIN, 1)),
         "\n".join(f"{n}\t{text}" for n, text in reversed(list(enumerate(COMMAS)))),
     ],
@@ -37,12 +38,16 @@ def test_files_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("\n".join(PLAIN[1:]), "39 numbers on 39 lines"),
+        ("\n".join(PLAIN[1:]), "39 numbers"),
         ("\n".join([*PLAIN, "100", "100", "100"]), "43 numbers"),
         ("\n".join([*PLAIN[:5], "#N/A", *PLAIN[6:]]), "39 numbers"),
         ("\n".join([*PLAIN[:5], "1O0", *PLAIN[5:]]), "line 6: '1O0' is not a voltage"),
-        ("\n".join(f"{text};{text}" for text in PLAIN), "80 numbers on 40 lines"),
+        ("\n".join(f"{text};{text}" for text in PLAIN), "80 numbers"),
         ("\n".join(f"{n},{n + 80}" for n in range(1, 41)), "decimal comma, or an index"),
+        ("\n".join(["nan", *PLAIN[1:]]), "line 1: 'nan'"),
+        ("segment,volts\n" + "\n".join(f"{n}," for n in range(1, 41)), "segments' numbers, and no voltages"),
+        ("\n".join(f"{n};{text * (n != 7)}" for n, text in enumerate(PLAIN, 1)), "line 7"),
+        ("volts", "0 numbers"),
         ("100\n" * 10**5, "too large"),
     ],
 )
