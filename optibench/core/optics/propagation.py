@@ -1,4 +1,4 @@
-"""From a wavefront in a round pupil to the light on each pixel, at one wavelength.
+"""From a wavefront in a pupil to the light on each pixel, at one wavelength.
 
 Lengths on the sensor are in units of λF, the wavelength times the f-number. A pupil of N samples across gives
 a pattern that repeats every N units, and whose intensity 2N samples describe exactly. From those samples,
@@ -12,9 +12,13 @@ from typing import Any
 import numpy as np
 import torch
 from cachetools import LRUCache, cached
+from scipy.fft import next_fast_len
+from scipy.special import j1
 from torch import Tensor
 
+from optibench.core.optics.pupil import Pupil
 from optibench.core.optics.synthesis import Synthesis
+from optibench.core.types import Array
 
 MAX_SAMPLES = 3072
 _FAST_LENGTHS = (32, 36, 40, 42, 45, 48, 50, 54, 56, 60)  # few, so that grids are reused, and quick for an FFT
@@ -56,33 +60,50 @@ def round_samples(needed: float) -> int:
     return next(samples for samples in _SAMPLE_COUNTS if samples >= needed)
 
 
-@cached(LRUCache(768 << 20, getsizeof=lambda pupil: pupil[0].nbytes), lock=Lock())
+@cached(LRUCache(768 << 20, getsizeof=lambda synthesis: synthesis.nbytes), lock=Lock())
 @torch.inference_mode(False)
-def _pupil(order: int, samples: int, dtype: torch.dtype, device: torch.device) -> tuple[Synthesis, Tensor]:
-    """The grid's modes, and each sample's share of the disc, scaled so that a PSF sums to 1."""
-    pitch = 2 / samples
-    coordinates = (np.arange(samples) - (samples - 1) / 2) * pitch
-    cover = np.clip((1 - np.hypot(coordinates, coordinates[:, None])) / pitch + 0.5, 0, 1)
+def _synthesis(order: int, samples: int, dtype: torch.dtype, device: torch.device) -> Synthesis:
+    return Synthesis(order, _coordinates(samples), 1 + 1 / samples, torch.empty(0, dtype=dtype, device=device))
+
+
+def _coordinates(samples: int) -> Array:
+    return (np.arange(samples) - (samples - 1) / 2) * 2 / samples
+
+
+@cached(LRUCache(128 << 20, getsizeof=lambda amplitude: amplitude.nbytes), lock=Lock())
+@torch.inference_mode(False)
+def _amplitude(pupil: Pupil, samples: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Each sample's share of the pupil, scaled so that a PSF sums to 1."""
+    points = _coordinates(samples) + 1j * _coordinates(samples)[:, None]
+    cover, light = np.clip((1 - pupil.radius(points)) * samples / 2 + 0.5, 0, 1), pupil.intensity(points)
     signs = 1 - 2 * (np.arange(samples) % 2)  # moves the axis to the middle of the transform
-    amplitude = np.outer(signs, signs) * cover / np.sqrt(cover.sum()) / (2 * samples)
-    like = torch.tensor(amplitude, dtype=dtype, device=device)
-    return Synthesis(order, coordinates, 1 + pitch / 2, like), like
+    amplitude = np.outer(signs, signs) * cover * np.sqrt(light / (cover * light).sum()) / (2 * samples)
+    return torch.tensor(amplitude, dtype=dtype, device=device)
+
+
+@cached(LRUCache(128 << 20, getsizeof=lambda transfer: transfer.nbytes), lock=Lock())
+@torch.inference_mode(False)
+def _disc(diameter: float, count: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """The transfer function of an evenly lit disc, on `count` intensity samples across."""
+    phase = np.pi * diameter * np.hypot(np.fft.fftfreq(count, 0.5)[:, None], np.fft.rfftfreq(count, 0.5)) + 1e-9
+    return torch.tensor(2 * j1(phase) / phase, dtype=dtype, device=device)
 
 
 @cached(LRUCache(256 << 20, getsizeof=lambda pixels: pixels[0].nbytes), lock=Lock())
 @torch.inference_mode(False)
 def _pixel_matrix(
-    samples: int, pitch: float, size: int, dtype: torch.dtype, device: torch.device
+    samples: int, pitch: float, size: int, margin: int, dtype: torch.dtype, device: torch.device
 ) -> tuple[Tensor, slice]:
     """Pixels × intensity samples: band-limited interpolation, integrated over each pixel; and which samples.
 
     Where the period is longer than the window, samples fade out over a guard band, and those beyond are skipped.
+    `margin` keeps so many more, for a source's blur to draw on.
     """
     frequencies = np.arange(samples + 1) / samples
     centres = (np.arange(size) - size // 2) * pitch + samples / 2
     spectra = 2 * pitch * np.sinc(frequencies * pitch) * np.exp(-2j * np.pi * np.outer(centres, frequencies))
     matrix, used = np.fft.irfft(spectra), slice(None)
-    if (half := ceil((size + 1) * pitch) + _GUARD) < samples:
+    if (half := ceil((size + 1) * pitch) + margin + _GUARD) < samples:
         used = slice(samples - half, samples + half)
         depth = np.minimum((half - np.abs(np.arange(-half, half))) / _GUARD, 1)
         matrix = matrix[:, used] * np.sin(np.pi / 2 * depth) ** 2
@@ -98,15 +119,22 @@ def _multiply(matrix: Tensor, batch: Tensor) -> Tensor:
     return matrix @ batch
 
 
-def propagate(phase: Tensor, order: int, samples: int, pitch: float, size: int) -> Tensor:
-    """PSFs (batch × size × size) of dense Zernike coefficients in radians (batch × modes)."""
-    synthesis, amplitude = _pupil(order, samples, phase.dtype, phase.device)
-    pixels, used = _pixel_matrix(samples, pitch, size, phase.dtype, phase.device)
+def propagate(phase: Tensor, order: int, samples: int, pitch: float, size: int, pupil: Pupil, source: float) -> Tensor:
+    """Images (batch × size × size) of a disc of diameter `source`, or of a point, through dense Zernike
+    coefficients in radians (batch × modes).
+    """
+    synthesis = _synthesis(order, samples, phase.dtype, phase.device)
+    amplitude = _amplitude(pupil, samples, phase.dtype, phase.device)
+    pixels, used = _pixel_matrix(samples, pitch, size, ceil(source), phase.dtype, phase.device)
 
     def piece(angle: Tensor) -> Tensor:
         field = torch.complex(amplitude * angle.cos(), amplitude * angle.sin())
         # Rows first, while the padding's rows of zeros are not yet there. Each pair of passes transposes once.
         light = intensity(torch.fft.fft(torch.fft.fft(field, 2 * samples).mT[:, used], 2 * samples)[..., used])
+        if source:
+            count, grid = light.shape[-1], (next_fast_len(light.shape[-1], real=True),) * 2
+            spectrum = torch.fft.rfft2(light, grid) * _disc(source, grid[0], phase.dtype, phase.device)
+            light = torch.fft.irfft2(spectrum, grid)[..., :count, :count]
         return _multiply(pixels, _multiply(pixels, light).mT)
 
     step = max(_BATCH_CELLS // (2 * samples) ** 2, 1) if phase.device.type == "cpu" else len(phase)

@@ -13,6 +13,7 @@ from optibench.core import zernike
 from optibench.core.errors import InputError
 from optibench.core.lens import Lens
 from optibench.core.optics.propagation import MAX_SAMPLES, propagate, round_samples, samples_needed
+from optibench.core.optics.pupil import EVEN, Pupil
 from optibench.core.optics.wavefront import Rays, Shapes, Wavefront
 from optibench.core.spectrum import Spectrum, check_wavelength
 from optibench.core.types import Array, Roi
@@ -36,7 +37,7 @@ def _defocus_terms(f_number: float) -> Array:
 
 @dataclass(frozen=True, kw_only=True)
 class Optics:
-    """An evenly lit round pupil, focused on a sensor. Lengths are in metres.
+    """A pupil, focused on a sensor. Lengths are in metres.
 
     Attributes:
         wavelengths: One entry for each channel: a wavelength, or a `Spectrum`.
@@ -44,6 +45,8 @@ class Optics:
         pixel: The pixel pitch. A pixel integrates over its area.
         size: Pixels across the PSF, the axis being at `size // 2`. None sizes it from each lens.
         defocus: How far the sensor stands behind the focus.
+        pupil: Its shape and light; by default round and evenly lit.
+        source: The diameter of the source's image on the sensor; by default a point.
         oversampling: A factor on the pupil sampling, which is chosen from each wavefront's slope.
         device: Where to compute. By default a `Wavefront` stays on its device and a `Lens` goes to the CPU.
     """
@@ -53,6 +56,8 @@ class Optics:
     pixel: float
     size: int | None = None
     defocus: float = 0.0
+    pupil: Pupil = EVEN
+    source: float = 0.0
     oversampling: float = 1.0
     device: torch.device | str | None = None
 
@@ -69,6 +74,8 @@ class Optics:
             raise InputError(f"a pixel of {self.pixel:g} m is outside 0 to 10 mm; check its unit")
         if self.size is not None and not 1 <= self.size <= MAX_SIZE:
             raise InputError(f"a PSF of {self.size} pixels across is outside the limits, 1 to {MAX_SIZE}")
+        if not 0 <= self.source < MAX_SIZE * self.pixel:
+            raise InputError(f"a source of {self.source:g} m is negative, or wider than any PSF; check its unit")
         if not isfinite(self.defocus) or not 0 < self.oversampling < inf:
             raise InputError("defocus must be finite, and oversampling finite and positive")
 
@@ -93,8 +100,8 @@ class Optics:
 
         def monochrome(wavelength: float) -> Tensor:
             samples = self._samples(farthest, typical, size, wavelength)
-            pitch = self.pixel / (wavelength * self.f_number)
-            return propagate(opd * (2 * pi / wavelength), wavefront.order, samples, pitch, size)
+            phase, unit = opd * (2 * pi / wavelength), wavelength * self.f_number
+            return propagate(phase, wavefront.order, samples, self.pixel / unit, size, self.pupil, self.source / unit)
 
         def channel(spectrum: Spectrum) -> Tensor:
             (wavelength, weight), *rest = spectrum.samples(path_range)
@@ -139,7 +146,7 @@ class Optics:
 
     def _window(self, rays: Rays, spill: float = _SPILL) -> int:
         low, high = rays.bounds(spill)
-        blur = 2 * self.f_number * float(torch.maximum(-low, high).max())
+        blur = 2 * self.f_number * float(torch.maximum(-low, high).max()) + self.source / 2
         longest = max(spectrum.centre for spectrum in self.spectra)
         size = 2 * ceil((blur + _FRINGES * longest * self.f_number) / self.pixel)
         if size > MAX_SIZE:
@@ -148,7 +155,7 @@ class Optics:
 
     def _samples(self, farthest: float, typical: float, size: int, wavelength: float) -> int:
         unit = wavelength * self.f_number
-        half_window = size * self.pixel / 2
+        half_window = (size * self.pixel + self.source) / 2
         needed = samples_needed(farthest / unit, typical / unit, half_window / unit)
         if needed > MAX_SAMPLES:
             cause = "the lens is too steep; check its unit" if farthest > half_window else "ask for fewer pixels"

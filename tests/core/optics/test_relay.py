@@ -8,7 +8,7 @@ from scipy.special import j1
 from optibench import Lens, Optics, Spectrum, Wavefront
 from optibench.core import zernike
 from optibench.core.errors import InputError
-from optibench.core.optics import mtf
+from optibench.core.optics import Pupil, mtf
 from optibench.core.optics.synthesis import Synthesis
 from peers import hcipy_psf, random_lens, relative_l2
 
@@ -131,3 +131,25 @@ def test_impossible_wavefronts():
         GREEN.psf(Wavefront(torch.full((6,), torch.nan)))
     with pytest.raises(InputError, match="too steep"):
         GREEN.psf(Lens({(2, 0): 500e-6}))
+
+
+def test_an_elliptical_unevenly_lit_pupil_against_a_plain_transform():
+    pupil, lens = Pupil((0, 0.2, -0.1, 0, -0.3, 0), 0.05 * np.exp(1j)), Lens({(2, 0): 0.2e-6, (3, 1): 0.1e-6})
+    optics = Optics(wavelengths=[500e-9], f_number=10, pixel=0.5e-6, size=101, pupil=pupil)
+    y, x = np.mgrid[-1:1:601j, -1:1:601j]
+    turned = (x + 1j * y) * np.exp(-0.5j)
+    inside = np.hypot(turned.real * 1.05 / 0.95, turned.imag) < 1
+    light = inside * np.exp(0.4 * y - 0.2 * x - 0.3 * np.sqrt(3) * (2 * (x * x + y * y) - 1))
+    field = np.sqrt(light) * np.exp(2j * np.pi / 500e-9 * np.tensordot(lens.dense(), zernike.basis(3, x, y), 1))
+    kernel = np.exp(-1j * np.pi * np.outer((np.arange(101) - 50) / 10, x[0]))
+    expected = np.abs(kernel @ field @ kernel.T) ** 2 / light.sum() * (0.1 / 600) ** 2
+    assert relative_l2(optics.psf(lens)[0], expected) < 0.015
+
+
+def test_a_source_of_finite_size_is_a_sum_of_points():
+    optics = Optics(wavelengths=[500e-9], f_number=10, pixel=3.45e-6, size=40)
+    x, y, shares = zernike.quadrature(24)
+    lens = Wavefront.of(Lens({(2, 2): 0.2e-6, (3, 1): 0.1e-6}))
+    points = optics.psf(lens + optics.shift(torch.tensor(np.stack([y, x], 1) * 2.5).float()))[:, 0]
+    wide = replace(optics, source=5 * 3.45e-6).psf(lens)[0]
+    assert relative_l2(wide, np.tensordot(shares, points.numpy(), 1)) < 0.003
