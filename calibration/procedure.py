@@ -69,10 +69,10 @@ def calibrate(bench: Bench, progress: Progress = silent) -> Calibration:
     try:
         with cores_for_torch():
             calibration = session.run(progress)
-    except BaseException:
+    except BaseException as error:
         with suppress(DeviceError):  # the first fault is the one to report
             bench.make_safe()
-            if bench.stage.wired:
+            if bench.stage.wired and isinstance(error, CalibrationError):  # not after Ctrl-C or a device's fault
                 bench.move_stage(session.prober.home)
         raise
     bench.make_safe()

@@ -41,6 +41,9 @@ class Sc10(Source):
     def status(self) -> dict[str, Any]:
         return {"model": self._name, "closed": self._flag("closed?"), "interlock_tripped": self._flag("interlock?")}
 
+    def troubles(self) -> list[DeviceError]:
+        return [self._stuck(True)] if self._flag("interlock?") else []
+
     def set_on(self, on: bool) -> None:
         if self._query("mode?") != _MANUAL:  # in the other modes a timer or a trigger opens it
             self._switch(False)

@@ -134,7 +134,7 @@ class Checklist:
         self._bench.set_voltages(np.full(plate.SEGMENTS, written))
         try:
             self._mirror.close()
-            self._mirror.open_session()
+            self._mirror.connect()
             again = {"compensation_on_reopening": self._mirror.compensation_found}
             return self._measured(f"after closing at {written:g} V") | again
         finally:

@@ -24,6 +24,7 @@ _log = logging.getLogger(__name__)
 VENDOR_MODES = {f"Z{index}": mode for mode in zernike.modes(4) if (index := vendor_index(mode))}
 """The sliders of Thorlabs' software, Z4 to Z15, and the (n, m) of each."""
 _TARGETS = {"segments": 0, "arms": 1}
+_BOTH = 2
 _ALL_MODES = 0xFFFFFFFF
 _MOST_RELAX_STEPS = 1000  # the vendor documents 80
 
@@ -60,20 +61,6 @@ class Dmp40(Mirror):
         return self._session
 
     def connect(self) -> None:
-        self.open_session()
-        # Each call that sets the compensation drives the outputs to 0 V and back, so it is made only if needed.
-        wanted, parts = self.options.hysteresis_compensation, ["segments", "arms"] if self._arm_limits else ["segments"]
-        for part in parts:
-            if self._compensating(part) != wanted:
-                self.session.call("TLDFM_enable_hysteresis_compensation", _TARGETS[part], wanted)
-                if self._compensating(part) != wanted:
-                    self.close()
-                    raise DeviceError(
-                        f"the mirror's hysteresis compensation stays {'off' if wanted else 'on'}",
-                        "set mirror.hysteresis_compensation to that",
-                    )
-
-    def open_session(self) -> None:
         """Find the mirror and read its limits, changing nothing. After the first time, only the same unit will do."""
         written = self.options.library
         session = Session(beside(self.context.settings.file, written) if written else installed_folder())
@@ -94,7 +81,7 @@ class Dmp40(Mirror):
                 f"optibench drives only mirrors of {SEGMENTS} segments, with {ARMS} arms or none",
             )
         self._limits, self._arm_limits = (low, high), (arm_low, arm_high) if arms else None
-        self.compensation_found = self._compensating("segments")
+        self.compensation_found, self._prepared = self._compensating("segments"), False
 
     def close(self) -> None:
         session, self._session = self._session, None
@@ -105,7 +92,7 @@ class Dmp40(Mirror):
             _log.warning("closing the mirror: %s", error.cause)
 
     def identity(self) -> dict[str, Any]:
-        return {"hysteresis compensation": "on" if self._compensating("segments") else "off"}
+        return {"hysteresis compensation": "on" if self.options.hysteresis_compensation else "off"}
 
     def status(self) -> dict[str, Any]:
         driver, firmware = self.session.call("TLDFM_revision_query")
@@ -128,12 +115,12 @@ class Dmp40(Mirror):
 
     def set_voltages(self, volts: Array) -> None:
         # What the library does with a bad voltage is undocumented, so none reaches it by any route.
-        self.session.call("TLDFM_set_segment_voltages", checked_pattern(volts, "segment", SEGMENTS, self._limits))
+        self._write("TLDFM_set_segment_voltages", checked_pattern(volts, "segment", SEGMENTS, self._limits))
 
     def set_arms(self, volts: Array) -> None:
         if self._arm_limits is None:
             raise DeviceError(f"the {self._model} has no tilt arms")
-        self.session.call("TLDFM_set_tilt_voltages", checked_pattern(volts, "arm", ARMS, self._arm_limits))
+        self._write("TLDFM_set_tilt_voltages", checked_pattern(volts, "arm", ARMS, self._arm_limits))
 
     def relaxation(self, part: Part) -> Array:
         """The vendor's own sequence. Computing it does not move the mirror."""
@@ -156,6 +143,20 @@ class Dmp40(Mirror):
         self.session.call("TLDFMX_set_pattern_range_check", False)
         values = np.array([amplitudes.get(name, 0) for name in VENDOR_MODES], float)
         return np.asarray(self.session.call("TLDFMX_calculate_zernike_pattern", _ALL_MODES, values)[0])
+
+    def _write(self, function: str, pattern: Array) -> None:
+        """The compensation is set before the first write, and only if it differs: that drives all to 0 V and back."""
+        if not self._prepared:
+            wanted, parts = self.options.hysteresis_compensation, ["segments", *["arms"] * bool(self._arm_limits)]
+            if any(self._compensating(part) != wanted for part in parts):
+                self.session.call("TLDFM_enable_hysteresis_compensation", _BOTH if self._arm_limits else 0, wanted)
+                if any(self._compensating(part) != wanted for part in parts):
+                    raise DeviceError(
+                        f"the mirror's hysteresis compensation stays {'off' if wanted else 'on'}",
+                        "set mirror.hysteresis_compensation to that",
+                    )
+            self._prepared = True
+        self.session.call(function, pattern)
 
     def _compensating(self, part: str) -> bool:
         return bool(self.session.call("TLDFM_enabled_hysteresis_compensation", _TARGETS[part])[0])

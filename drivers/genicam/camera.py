@@ -1,7 +1,6 @@
 """The GenICam driver: its settings, and the retries around each frame."""
 
 import logging
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +13,7 @@ from optibench.core.tables import Duration, Table, beside
 from optibench.core.types import Roi
 from optibench.drivers import extras
 from optibench.drivers.choosing import Text
+from optibench.drivers.genicam.history import History
 from optibench.drivers.genicam.search import SEARCH_PATH, installed_producers
 
 if TYPE_CHECKING:
@@ -35,14 +35,16 @@ class GenICamCamera(Camera):
         black_level: float | None = None
         trigger: StrictBool = True
         timeout: _Seconds = 2.0
+        exposure_delay: Duration = 0.0
         exposure_unit: _Seconds | None = None
         fixed_exposure: _Seconds | None = None
         nodes: dict[str, bool | int | float | str] = Field(default_factory=dict)
 
     def __init__(self, options: Any, context: DriverContext) -> None:
         super().__init__(options, context)
-        self.counts: Counter[str] = Counter(frames=0, lost=0, incomplete=0, stale=0, reconnects=0)
-        """Since the bench opened. A stale frame is one that came too soon to be fresh, and was dropped."""
+        self._history = History()
+        self.counts = self._history.counts
+        self._info: CameraInfo | None = None
         self._opened: Opened | None = None
         self._connection: Connection | None = None
         self._serial: str | None = None
@@ -53,6 +55,8 @@ class GenICamCamera(Camera):
 
     @property
     def info(self) -> CameraInfo:
+        if self._info is None:
+            raise DeviceError("the camera is not connected")
         return self._info
 
     def connect(self) -> None:
@@ -63,8 +67,10 @@ class GenICamCamera(Camera):
         self._opened = producers.open_camera(self._producers(), self._serial or self.options.serial, self.context.claim)
         self._serial = self._opened.serial
         with sdk.translating("being set up"):
-            self._connection = connection.Connection(self._opened, self.options, self.counts)
-        self._info = self._connection.info
+            made = connection.Connection(self._opened, self.options, self._history)
+        if self._info not in (None, made.info):
+            raise DeviceError(f"the camera came back as {made.info}, and was {self._info}", "open the bench again")
+        self._connection, self._info = made, made.info
 
     def close(self) -> None:
         opened, self._opened, self._connection = self._opened, None, None

@@ -1,6 +1,6 @@
 """One opened camera, from setting it up to its frames. A reconnected camera gets a new one."""
 
-from collections import Counter
+import time
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from optibench.core.errors import DeviceError
 from optibench.core.records import Frame
 from optibench.core.types import Roi
 from optibench.drivers.genicam import features
+from optibench.drivers.genicam.history import History
 from optibench.drivers.genicam.nodes import Nodes
 from optibench.drivers.genicam.producers import Opened
 from optibench.drivers.genicam.stream import Stream
@@ -18,23 +19,25 @@ _SLACK = 4  # a window up to this many times a region's area is kept, since a ne
 
 
 class Connection:
-    def __init__(self, opened: Opened, options: Any, counts: Counter[str]) -> None:
-        self._opened, self._timeout = opened, options.timeout
+    def __init__(self, opened: Opened, options: Any, history: History) -> None:
+        self._opened, self._timeout, self._exposure_delay = opened, options.timeout, options.exposure_delay
         self._nodes = nodes = Nodes(opened.acquirer.remote_device.node_map)
         if nodes.node("PixelFormat") is None:
             raise DeviceError("the camera's description cannot be read", "use its maker's own producer")
         if nodes.writable("AcquisitionStop"):  # a program that was killed leaves it running, and locked
             nodes.node("AcquisitionStop").execute()
         nodes.offer("TLParamsLocked", 0)
-        for name, value in options.nodes.items():
-            nodes.set(name, value)
+        features.set_further(nodes, options.nodes)
         features.make_linear(nodes)
         self._format = features.set_format(nodes, options.pixel_format)
         features.make_linear(nodes)  # a format brings features of its own
         self._sensor = self._window = self._asked = features.set_window(nodes, None)
-        features.set_level(nodes, "Gain", "gain", options.gain)
-        features.set_level(nodes, "BlackLevel", "black_level", options.black_level)
-        self._stream = Stream(opened.acquirer, nodes, features.set_trigger(nodes, options.trigger), counts)
+        for feature, key in (("Gain", "gain"), ("BlackLevel", "black_level")):
+            wanted = history.levels.get(key, getattr(options, key))
+            history.levels[key] = features.set_level(nodes, feature, key, wanted)
+        triggered = features.set_trigger(nodes, options.trigger and not history.trigger_fails)
+        self._stream = Stream(opened.acquirer, nodes, triggered, history)
+        features.check_further(nodes, options.nodes)
         self._exposure = features.Exposure(nodes, options.exposure_unit, options.fixed_exposure)
         self._longest_pending = self._exposure.seconds
         stated = int(nodes.get("PixelDynamicRangeMax", 0)).bit_length() if self._format.bits == 16 else 0
@@ -66,9 +69,9 @@ class Connection:
         self._longest_pending = max(exposure, self._longest_pending)
         if not self._exposure.holds(exposure):
             stream.drop_next()
-            if not self._exposure.writable:
-                stream.stop()
+            stream.stop()  # a running camera may pass a new exposure through a queue
             self._exposure.set(exposure)
+            time.sleep(self._exposure_delay)
         seconds = self._exposure.seconds
         pixels = stream.fresh(self._format, window.shape, seconds, self._longest_pending + self._timeout)
         self._longest_pending = seconds

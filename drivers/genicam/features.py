@@ -1,5 +1,7 @@
 """Putting a camera in linear raw mode, and setting its exposure, gain, black level, window and trigger."""
 
+import re
+from collections.abc import Mapping
 from math import isclose, lcm
 from typing import Any
 
@@ -22,6 +24,8 @@ _LINEAR: dict[str, Any] = {
     **dict.fromkeys(("TestPattern", "TestImageSelector", "BslLightSourcePreset", "LightSourceSelector"), "Off"),
     **dict.fromkeys(("GammaEnable", "GammaEnabled", "LUTEnable", "ColorTransformationEnable"), False),
     **dict.fromkeys(("SharpeningEnable", "SharpnessEnable", "SharpnessEnabled", "NoiseReductionEnable"), False),
+    **dict.fromkeys(("TonemappingEnable", "DigitalShiftEnable", "HueEnable", "SaturationEnable"), False),
+    **dict.fromkeys(("Sharpness", "Denoise", "SharpnessEnhancement"), 0),
     **dict.fromkeys(("IspEnable", "ReverseX", "ReverseY", "CenterX", "CenterY"), False),
     **dict.fromkeys(("NoiseReduction", "BslNoiseReduction", "DigitalShift", "BslBrightness", "BslContrast"), 0),
     **dict.fromkeys(("BinningHorizontal", "BinningVertical", "DecimationHorizontal", "DecimationVertical"), 1),
@@ -36,18 +40,49 @@ def make_linear(nodes: Nodes) -> None:
     """Turn off all that changes a pixel's value or place, and read it back."""
     for name, value in _PREFERRED.items():
         nodes.offer(name, value)
-    stuck = [name for name, value in _LINEAR.items() if not nodes.offer(name, value) and nodes.readable(name)]
-    switched_off = nodes.readable("GammaEnable") or nodes.readable("GammaEnabled")
-    if nodes.readable("Gamma") and not nodes.offer("Gamma", 1.0) and not switched_off:
-        stuck += [] if isclose(nodes.get("Gamma"), 1, abs_tol=1e-3) else ["Gamma"]
+    stuck = [name for name, value in _LINEAR.items() if not _neutral(nodes, name, value)]
+    if not _neutral(nodes, "Gamma", 1.0) and not isclose(nodes.get("Gamma"), 1, abs_tol=1e-3):
+        stuck.append("Gamma")
     for colour in nodes.choices("BalanceRatioSelector"):
-        if nodes.offer("BalanceRatioSelector", colour):  # a gain on one colour is linear, but saturates it early
-            nodes.offer(nodes.first("BalanceRatio") or "BalanceRatio", 1.0)
+        ratio = nodes.offer("BalanceRatioSelector", colour) and nodes.first("BalanceRatio")
+        if ratio and isinstance(nodes.get(ratio), float):  # an integer's unity is the maker's secret
+            nodes.offer(ratio, 1.0)  # a gain on one colour is linear, but saturates it early
     if stuck:
         raise DeviceError(
             f"the camera is not linear and raw: {', '.join(f'{name} stays {nodes.get(name)}' for name in stuck)}",
             "turn that off in its maker's viewer, or load its factory settings",
         )
+
+
+def _neutral(nodes: Nodes, name: str, value: Any) -> bool:
+    """An amount does not matter once its switch is off. Some makers name the values of a number, as `Binning1`."""
+    if value == 1 and isinstance(nodes.get(name), str):
+        value = next((choice for choice in nodes.choices(name) if re.fullmatch(r"\D*1", choice)), value)
+    switched_off = any(nodes.get(name + switch) is False for switch in ("Enable", "Enabled"))
+    return nodes.offer(name, value) or switched_off or not nodes.readable(name)
+
+
+def set_further(nodes: Nodes, wanted: Mapping[str, Any]) -> None:
+    """The user's own `nodes`, in their order. A command runs if it is given as true."""
+    for name, value in wanted.items():
+        if nodes.node(name) is None:
+            raise DeviceError(f"the camera has no feature {name}", "correct camera.nodes")
+        if nodes.is_command(name):
+            if value is True:
+                nodes.node(name).execute()
+        else:
+            nodes.set(name, value)
+
+
+def check_further(nodes: Nodes, wanted: Mapping[str, Any]) -> None:
+    for name, value in wanted.items():
+        if not nodes.is_command(name) and not name.endswith("Selector") and (got := nodes.get(name)) != value:
+            close = isinstance(got, int | float) and not isinstance(got, bool) and not isinstance(value, str)
+            if not (close and isclose(got, value, rel_tol=0.01)):
+                raise DeviceError(
+                    f"the camera's {name} is {got}, not {value}: it is out of range, or the driver has to set it",
+                    "correct camera.nodes",
+                )
 
 
 def set_format(nodes: Nodes, wanted: str | None) -> PixelFormat:
@@ -64,8 +99,8 @@ def set_format(nodes: Nodes, wanted: str | None) -> PixelFormat:
     return chosen
 
 
-def set_level(nodes: Nodes, feature: str, key: str, wanted: float | None) -> None:
-    """`Gain` or `BlackLevel`, in the camera's own unit.
+def set_level(nodes: Nodes, feature: str, key: str, wanted: float | None) -> float | None:
+    """Set `Gain` or `BlackLevel`, in the camera's own unit, and return it.
 
     By default the gain is 0, or the nearest to it; and a black level of 0 is raised, since it would clip the noise.
     """
@@ -73,15 +108,18 @@ def set_level(nodes: Nodes, feature: str, key: str, wanted: float | None) -> Non
     if name is None:
         if wanted is not None:
             raise DeviceError(f"the camera has no {feature}", f"remove camera.{key}")
-        return
+        return None
     span = nodes.span(name)
     if wanted is None:
         if nodes.writable(name) and (feature == "Gain" or nodes.get(name) <= 0):
             nodes.set(name, 0 if feature == "Gain" else _BLACK_SHARE * span.high)
     elif not span.low <= wanted <= span.high:
         raise DeviceError(f"the camera's {name} runs from {span.low:g} to {span.high:g}", f"correct camera.{key}")
-    elif abs((got := nodes.set(name, wanted)) - wanted) > max(span.step, 0.02 * (span.high - span.low)):
+    elif wanted != nodes.get(name) and abs((got := nodes.set(name, wanted)) - wanted) > max(
+        span.step, 0.02 * (span.high - span.low)
+    ):
         raise DeviceError(f"the camera's {name} stays {got:g}", f"set camera.{key} to that")
+    return float(nodes.get(name))
 
 
 def set_trigger(nodes: Nodes, wanted: bool) -> bool:
@@ -112,10 +150,6 @@ class Exposure:
         self.reread()
         low, high, step = nodes.span(self._name) if self._name else (self.seconds, self.seconds, 0)
         self.limits, self._step = (max(low * self._unit, 1e-6), high * self._unit), step * self._unit
-
-    @property
-    def writable(self) -> bool:
-        return self._name is not None and self._nodes.writable(self._name)
 
     def reread(self) -> None:
         """A new window can change the sensor's line time, and the exposure with it."""

@@ -39,6 +39,9 @@ class Nodes:
     def writable(self, name: str) -> bool:
         return self.node(name) is not None and bool(genapi.is_writable(self.node(name).node.get_access_mode()))
 
+    def is_command(self, name: str) -> bool:
+        return isinstance(self.node(name), genapi.ICommand)
+
     def first(self, feature: str) -> str | None:
         """A feature's modern name, or else its legacy one."""
         return next((name for name in (feature, f"{feature}Abs", f"{feature}Raw") if self.readable(name)), None)

@@ -67,7 +67,7 @@ def _busy(harvester: Any) -> bool:
 
 def _list(producer: Path) -> list[Any]:
     if producer not in _loaded:
-        ctypes.CDLL(str(producer))  # harvesters would only give an empty list
+        ctypes.CDLL(str(producer), winmode=0)  # as harvesters loads it, which would only give an empty list
         _loaded[producer] = harvesters.Harvester(
             config=harvesters.ParameterSet({harvesters.ParameterKey.LOGGER: QUIET})
         )

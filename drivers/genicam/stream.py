@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from optibench.core.errors import DeviceError
 from optibench.core.types import Array, Shape
 from optibench.drivers.genicam.features import set_trigger
 from optibench.drivers.genicam.formats import PixelFormat
+from optibench.drivers.genicam.history import History
 from optibench.drivers.genicam.nodes import Nodes
 from optibench.drivers.genicam.sdk import gentl, harvesters, pfnc
 
@@ -39,8 +39,9 @@ class Stream(harvesters.Callback):  # type: ignore[misc]
     during a grab, whose first frame is dropped: a camera's own queue is of unknown depth, and only a stop empties it.
     """
 
-    def __init__(self, acquirer: Any, nodes: Nodes, triggered: bool, counts: Counter[str]) -> None:
-        self._acquirer, self._nodes, self.triggered, self._counts = acquirer, nodes, triggered, counts
+    def __init__(self, acquirer: Any, nodes: Nodes, triggered: bool, history: History) -> None:
+        self._acquirer, self._nodes, self.triggered, self._counts = acquirer, nodes, triggered, history.counts
+        self._history, self._just_started = history, False
         self._data = acquirer.data_streams[0].module
         self._format_names = pfnc.dict_by_ints | {e.value: e.symbolic for e in nodes.node("PixelFormat").entries}
         self._quiet = False  # whether no frame from before can still come
@@ -98,10 +99,13 @@ class Stream(harvesters.Callback):  # type: ignore[misc]
 
     def _begin(self) -> float:
         began = time.perf_counter()
-        if not self._acquirer.is_acquiring():
+        self._just_started = not self._acquirer.is_acquiring()
+        if self._just_started:
             self._last_id = None
             self._acquirer.start()
         if self.triggered:
+            if self._just_started:
+                time.sleep(self._history.arming)
             began = time.perf_counter()
             self._nodes.node("TriggerSoftware").execute()
         return began
@@ -119,6 +123,8 @@ class Stream(harvesters.Callback):  # type: ignore[misc]
             finally:
                 buffer.parent.queue_buffer(buffer)
         self._counts["lost"] += 1
+        if self.triggered and self._just_started:
+            self._history.missed_after_start()
         raise MissedFrameError(f"the camera sent no frame within {patience:.3g} s", "check its cable and its power")
 
     def _fetch(self, began: float, patience: float, soonest: float = 0.0) -> Any:

@@ -23,6 +23,10 @@ _HOMING_SECONDS = 150.0  # 100 mm at the factory's 1 mm/s, with room
 _FAULTS = ("motion_error", "overtemp", "overcurrent", "motor_current_limit_reached", "encoder_fault")
 
 
+def _faults(status: Any) -> str:
+    return ", ".join(fault.replace("_", " ") for fault in _FAULTS if getattr(status, fault))
+
+
 def _moving(status: Any) -> bool:
     flags = ("moving_forward", "moving_reverse", "jogging_forward", "jogging_reverse", "homing")
     return any(getattr(status, flag) for flag in flags)
@@ -89,6 +93,10 @@ class Kdc101(Stage):
             "position_mm": status.position / self._counts_per_metre * 1e3 if status.homed else None,
         }
 
+    def troubles(self) -> list[DeviceError]:
+        faults = _faults(self.link.next_status())
+        return [DeviceError(f"the KDC101 reports: {faults}", "free the stage; switch it off and on")] * bool(faults)
+
     @property
     def limits(self) -> tuple[float, float]:
         low, high = self.options.travel
@@ -147,8 +155,8 @@ class Kdc101(Stage):
             start()
             while still < 2:
                 status = self.link.next_status()
-                if faults := [fault.replace("_", " ") for fault in _FAULTS if getattr(status, fault)]:
-                    raise DeviceError(f"the stage did not {aim}: {', '.join(faults)}", "check that nothing blocks it")
+                if faults := _faults(status):
+                    raise DeviceError(f"the stage did not {aim}: {faults}", "check that nothing blocks it")
                 still = still + 1 if done(status) and not _moving(status) else 0
                 moved = clock.now() if still or _moving(status) else moved
                 if clock.now() > min(began + seconds, moved + _STALL_SECONDS):

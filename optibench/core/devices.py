@@ -98,6 +98,10 @@ class Device(ABC):
         """Fresh readings and settings, as JSON values: for `optibench doctor`, and kept with a run."""
         return {}
 
+    def troubles(self) -> list[DeviceError]:
+        """What the connected device reports that would stop work, for `optibench doctor`."""
+        return []
+
 
 class Mirror(Device):
     @property

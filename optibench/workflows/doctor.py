@@ -86,6 +86,8 @@ def diagnose(bench: FilePath | None) -> Diagnosis:
                     _take_a_frame(device, diagnosis)
                 elif isinstance(device, Stage):
                     _locate(device, diagnosis)
+                for trouble in device.troubles():
+                    diagnosis.add(kind, trouble)
                 identity |= assembly.identity(kind)
                 diagnosis.devices[kind] = {"driver": settings.table(kind).driver} | assembly.status(kind)
     for kind, fault in assembly.faults.items():

@@ -14,7 +14,7 @@ from optibench.core.mirror.voltages import load_voltages, save_voltages
 from optibench.drivers.sim import SimMirror
 from optibench.workflows.first_day import first_day
 from optibench.workflows.init import EXAMPLE_LENS
-from standins.apt import Kdc101
+from standins.apt import MOTION_ERROR, Kdc101
 
 
 def doctor(cli, file):
@@ -91,10 +91,19 @@ def test_doctor_moves_nothing_and_sees_a_clipped_dark(cli, lab):
     found = doctor(cli, lab.file)
     assert (found["ok"], found["simulated"], len(found["devices"])) == (True, False, 6)
     assert "100% of a dark frame's pixels are zero" in causes(found["warnings"])["camera"]
-    assert not [call for call in lab.mirror.calls() if call.startswith("TLDFM_set")]
+    assert not len(lab.mirror.outputs())
     assert not ({"ens"} & {*lab.shutter.commands})
     assert not (lab.flipper.heard(0x046A))
     assert not (lab.stage.heard(0x0453))
+
+
+def test_doctor_sees_what_devices_report_and_outlives_a_broken_driver(cli, lab, monkeypatch):
+    lab.shutter.interlock = True
+    lab.stage.bits |= MOTION_ERROR
+    monkeypatch.setattr("optibench.drivers.mff101.Mff101.connect", lambda self: 1 / 0)
+    faults = causes(doctor(cli, lab.file)["faults"])
+    expected = {"source": "interlock", "stage": "motion error", "flipper": "ZeroDivisionError"}
+    assert {kind: expected[kind] in cause for kind, cause in faults.items()} == dict.fromkeys(expected, True)
 
 
 def test_doctor_without_a_bench(cli, tmp_path, monkeypatch):
@@ -143,7 +152,7 @@ def test_a_lenss_voltages_go_out_to_a_file_and_onto_the_mirror(cli, calibrated, 
     assert load_voltages(tmp_path / "b.txt") == pytest.approx(fitted["volts"], abs=0.01)
     file = write_drivers(tmp_path, mirror=library.table())
     assert cli("mirror", "voltages", tmp_path / "a.txt", "--bench", file, "--hold", "10ms")[0] == 0
-    assert library.outputs()[-2, :40] == pytest.approx(fitted["volts"], abs=0.01)
+    assert library.outputs()[-3, :40] == pytest.approx(fitted["volts"], abs=0.01)
     assert library.outputs()[-1].tolist() == [100] * 43
 
 
@@ -158,7 +167,7 @@ def test_holding_ends_when_the_mirror_overheats(cli, library, tmp_path):
 def test_the_vendors_patterns(cli, library, tmp_path):
     options = ("--bench", write_drivers(tmp_path, mirror=library.table()), "--hold", "0s")
     assert cli("mirror", "vendor", "z5=-0,5", *options, "--save-voltages", tmp_path / "z5.txt")[0] == 0
-    assert library.outputs()[-2, :40].tolist() == load_voltages(tmp_path / "z5.txt").tolist() == [75] * 40
+    assert library.outputs()[-3, :40].tolist() == load_voltages(tmp_path / "z5.txt").tolist() == [75] * 40
     for sliders in (["Z5"], ["Z5=1", "Z5=0"], ["Z16=1"], ["Z5=1", "Z13=1"]):
         status, out, err = cli("mirror", "vendor", *sliders, *options)
         assert (status, out, err.count("optibench:")) == (1, "", 1)
@@ -208,3 +217,12 @@ def test_first_day_writes_its_report_also_when_nothing_works(cli, tmp_path):
     report = json.loads((tmp_path / "day.json").read_text(encoding="utf-8"))
     assert "TLDFM_64.dll is not in" in report["stopped"]
     assert report["doctor"]["faults"][0]["where"] == "mirror"
+    file.write_text("[mirror")
+    assert cli("first-day", "--bench", file, "--out", tmp_path / "broken.json")[0] == 1
+    assert "TOML is broken" in json.loads((tmp_path / "broken.json").read_text(encoding="utf-8"))["stopped"]
+
+
+def test_first_day_checks_the_mirror_although_the_camera_is_missing(library, tmp_path):
+    file = write_drivers(tmp_path, mirror=library.table(), camera={"driver": "genicam", "gain": 1})
+    report = first_day(file, tmp_path / "day.json")
+    assert (report["doctor"]["ok"], report["checklist"]["vendor_patterns"]["as_expected"]) == (False, True)

@@ -54,7 +54,8 @@ def test_a_session_parks_segments_and_arms_at_100_volts_and_never_resets(bench, 
     assert library.outputs()[-1].tolist() == [100] * 43
     bench.set_voltages(np.linspace(0, 200, 40))
     assert library.outputs()[-1] == pytest.approx([*np.linspace(0, 200, 40), 100, 100, 100])
-    bench.set_arms([90, 100, 110])
+    bench.relax()
+    bench.mirror.set_arms(np.array([90, 100, 110]))  # past the bench, which must park them all the same
     assert library.arms.tolist() == [90, 100, 110]
     bench.close()
     calls = library.calls()
@@ -69,10 +70,13 @@ def test_a_strided_pattern_of_integers_arrives_as_its_values(bench, library):
     assert library.segments.tolist() == list(range(0, 80, 2))
 
 
-def test_opening_does_not_move_the_mirror_if_the_compensation_is_as_wanted(connect, library):
+def test_connecting_moves_nothing_and_a_compensation_that_is_as_wanted_is_left(connect, library):
+    with connect():
+        assert not len(library.outputs())
     with connect(hysteresis_compensation=True) as mirror:
         assert mirror.identity() == {"hysteresis compensation": "on"}
-    assert not len(library.outputs())
+        mirror.set_voltages(np.full(40, 100))
+    assert len(library.outputs()) == 1
 
 
 def test_the_compensation_is_set_once(bench, library):
@@ -80,14 +84,14 @@ def test_the_compensation_is_set_once(bench, library):
     bench.approach(np.full(40, 120))
     assert (bench.identity()["hysteresis compensation"], bench.mirror.compensation_found) == ("off", True)
     calls = library.calls()
-    assert calls.count("TLDFM_enable_hysteresis_compensation") == 2  # segments and arms
+    assert calls.count("TLDFM_enable_hysteresis_compensation") == 1
     assert "TLDFM_enable_hysteresis_compensation" not in calls[calls.index("TLDFM_set_segment_voltages") :]
 
 
 def test_a_compensation_that_stays_on_is_an_error(connect, library):
     library.set(compensation_stuck=1)
-    with pytest.raises(DeviceError, match="compensation stays on"), connect():
-        pass
+    with pytest.raises(DeviceError, match="compensation stays on"), connect() as mirror:
+        mirror.set_voltages(np.full(40, 100))
 
 
 def test_a_calibration_is_refused_under_the_other_compensation(bench_file, library, calibrated_once):
@@ -183,8 +187,8 @@ def test_the_extended_library_explains_its_own_codes(bench, library):
 @pytest.mark.parametrize("function", [name for name in binding.SIGNATURES if re.search("get_dev|init|hyst", name)])
 def test_each_status_on_opening_is_checked_and_the_handle_is_not_leaked(connect, library, function):
     library.inject(0xBFFC090D, function, times=1)
-    with pytest.raises(DeviceError, match=function), connect():
-        pass
+    with pytest.raises(DeviceError, match=function), connect() as mirror:
+        mirror.set_voltages(np.full(40, 100))
     calls = library.calls()
     assert calls.count("TLDFMX_close") == len([call for call in calls if "::" in call])
 

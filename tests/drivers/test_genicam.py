@@ -14,7 +14,7 @@ from optibench.core.errors import DeviceError
 from optibench.core.types import Roi
 from optibench.drivers.genicam.search import SEARCH_PATH, installed_producers
 from standins.camera import Camera, ramp
-from standins.features import Feature
+from standins.features import Feature, choice
 from standins.gentl import Producer
 
 REGION = Roi(11, 23, 37, 51)
@@ -175,7 +175,9 @@ def test_an_exposure_that_is_ignored_is_an_error_each_time(connect):
         ({"pixel_format": "RGB8"}, "one of Mono8, Mono12p"),
         ({"bits": 14}, "Mono12 cannot hold 14 bits"),
         ({"fixed_exposure": "1ms"}, "remove camera.fixed_exposure"),
-        ({"nodes": {"Nothing": 1}}, "Nothing does not exist"),
+        ({"nodes": {"Nothing": 1}}, "no feature Nothing; correct camera.nodes"),
+        ({"nodes": {"Gamma": 2.0}}, "Gamma is 1.0, not 2.0"),
+        ({"nodes": {"GevSCPSPacketSize": 15}}, "is 220, not 15"),
         ({"nodes": {"GainAuto": "Sometimes"}}, "GainAuto cannot be 'Sometimes'"),
         ({"nodes": {"GevSCPSPacketSize": "big"}}, "cannot be 'big'"),
     ],
@@ -187,8 +189,34 @@ def test_settings_that_the_camera_cannot_take(connect, keys, message):
 
 def test_further_nodes(connect):
     standin = Camera()
-    with connect(standin, nodes={"GevSCPSPacketSize": 1500, "Gamma": 2.0}):
-        assert (standin.values["GevSCPSPacketSize"], standin.values["Gamma"]) == (1500, 1)
+    with connect(standin, nodes={"GevSCPSPacketSize": 1500, "AcquisitionStop": True}):
+        assert standin.values["GevSCPSPacketSize"] == 1500
+
+
+def test_other_makers_ways(connect):
+    standin = Camera()
+    standin.features |= {
+        "BinningHorizontal": choice("BinningHorizontal2", "BinningHorizontal1", "BinningHorizontal11"),
+        "BalanceRatioSelector": choice("Red", "Blue"),
+        "BalanceRatio": Feature(1024, 1, 4095),
+        "Denoise": Feature(3, 0, 16),
+        "Sharpness": Feature(1024, writable=False),
+        "SharpnessEnabled": Feature(True),
+    }
+    standin.values = {name: feature.value for name, feature in standin.features.items()}
+    with connect(standin):
+        found = [standin.values[name] for name in ("BinningHorizontal", "BalanceRatio", "Denoise", "SharpnessEnabled")]
+    assert found == ["BinningHorizontal1", 1024, 0, False]
+
+
+@pytest.mark.parametrize(("arming", "trigger"), [(0.002, "software"), (0.1, "software"), (1000, "none")])
+def test_a_camera_that_is_slow_to_arm(connect, arming, trigger):
+    standin = Camera()
+    standin.arming = arming
+    with connect(standin) as camera:
+        for roi in (REGION, camera.info.sensor):
+            camera.grab(roi, 1e-3)
+        assert camera.status()["trigger"] == trigger
 
 
 def test_12_bits_in_16(connect):
@@ -350,7 +378,7 @@ def test_a_silent_camera_meets_our_own_deadline(connect, reports):
 
 def test_unplugging_and_reconnecting_to_the_same_unit(connect):
     standin, other = Camera(), Camera("other")
-    other.unplugged = True
+    other.unplugged, standin.values["BlackLevel"] = True, 200.0
     with connect(standin, other, gain=2) as camera:
         camera.grab(REGION, 1e-3)
         standin.unplugged, other.unplugged = True, False
@@ -360,6 +388,7 @@ def test_unplugging_and_reconnecting_to_the_same_unit(connect):
         standin.__init__()  # as after a power cut
         assert np.array_equal(camera.grab(REGION, 2e-3).pixels, ramp(0, REGION, 0) & 4095)
         assert (camera.counts["reconnects"], standin.values["Gain"], standin.values["Gamma"]) == (1, 2, 1)
+        assert standin.values["BlackLevel"] == 200
 
 
 def test_closing_an_unplugged_camera_frees_its_producer(connect):

@@ -68,7 +68,7 @@ class Camera:
         self.late = 0.0  # the next frame is held up by this
         self.exposure_lags = self.keeps_a_frame = self.ignores_trigger = False
         self.held = self.unplugged = self.silent = False
-        self.starts = 0
+        self.starts, self.arming = 0, 0.0
         self._running, self._number, self._free_at, self._exposure_was = False, 0, 0.0, None
         self._exposing, self._queue = deque(), deque()
 
@@ -129,7 +129,7 @@ class Camera:
         if name in self.ignored:
             return
         if name == "AcquisitionStart":
-            self._running, self._free_at, self.starts = True, now, self.starts + 1
+            self._running, self._free_at, self.starts = True, now + self.arming * self._waits, self.starts + 1
         elif name == "AcquisitionStop":
             kept = [*self._queue, *self._exposing][-1:] if self.keeps_a_frame else []
             self._running, self._queue, self._exposing = False, deque(kept), deque()

@@ -37,8 +37,10 @@ class Assembly:
         """Note a fault of one device, and go on."""
         try:
             yield
-        except OptibenchError as error:
-            self.faults[kind] = error
+        except Exception as error:
+            fault = DeviceError(f"the {kind}'s driver failed with {error!r}", "mend the driver, or what it needs")
+            fault.__cause__ = error
+            self.faults[kind] = error if isinstance(error, OptibenchError) else fault
             self.devices.pop(kind, None)
 
     def connect(self, stack: ExitStack) -> None:

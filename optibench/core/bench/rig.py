@@ -2,8 +2,9 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from types import TracebackType
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from optibench.core.types import Array, FilePath, Roi
 
 _log = logging.getLogger(__name__)
 _ARM_SETTLE = 20e-3  # the arms carry the whole mirror, and respond in about 5 ms
+_LAST_FRAME_SECONDS = 15.0
 
 
 class Rig:
@@ -44,13 +46,17 @@ class Rig:
         self._arms_relaxed, self._screen_lit, self._open = False, True, True
         self._view: devices.View | None = None
         self._guard, self._opener = ExitStack(), os.getpid()
+        self._closer: threading.Thread | None = None
+        self._writing, self._grabbing = threading.RLock(), threading.RLock()  # against a thread that closes it
         with ExitStack() as stack:  # each step of a shutdown runs even if an earlier one fails
             stack.callback(setattr, self, "_open", False)
             assembly.connect(stack)
-            assembly.refuse_faults()
             self._serials = {kind: device.serial for kind, device in self.devices.items()}
-            self.make_safe()
+            with assembly.checking("safety"):  # what did connect is made safe, whatever is missing
+                self.make_safe()
+            assembly.refuse_faults()
             self._guard.enter_context(on_every_exit(self.close))
+            stack.callback(self._await_frame)
             stack.callback(self.make_safe)
             self._shutdown = stack.pop_all()
         if assembly.mixture:
@@ -62,10 +68,18 @@ class Rig:
         return cls(settings if isinstance(settings, BenchSettings) else BenchSettings.load(settings), operator)
 
     def close(self) -> None:
-        """Safe to repeat. A second Ctrl-C does not cut it short."""
-        if os.getpid() == self._opener:  # a forked child does not own the devices
-            with self._guard, uninterrupted():
-                self._shutdown.close()
+        """Safe to repeat. A second Ctrl-C does not cut it short, and other threads are refused from its start."""
+        if os.getpid() != self._opener:  # a forked child does not own the devices
+            return
+        try:
+            with uninterrupted():
+                with self._writing:
+                    self._closer = self._closer or threading.current_thread()
+                if self._closer is threading.current_thread():
+                    self._shutdown.close()
+        finally:
+            if not self._open:  # or else the end of the program tries again
+                self._guard.close()
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +120,7 @@ class Rig:
 
         with uninterrupted(), ExitStack() as stack:
             for kind in reversed(steps):
-                if self.devices[kind].wired:
+                if kind in self.devices and self.devices[kind].wired:
                     stack.callback(attempt, kind)
         if faults:
             raise DeviceError(". Also, ".join(faults))
@@ -142,8 +156,10 @@ class Rig:
     def park(self) -> None:
         """Go to the middle of the range, where the mirror is nominally flat."""
         self.set_voltages(np.full(SEGMENTS, np.mean(self.mirror.limits)))
-        if self.mirror.arm_limits and not self._arms_relaxed:
+        if self.mirror.arm_limits:
+            relaxed = self._arms_relaxed
             self.set_arms(np.full(devices.ARMS, np.mean(self.mirror.arm_limits)))
+            self._arms_relaxed = relaxed
 
     def relax(self) -> None:
         """Swing about the middle of the range ever less, which erases the piezo's memory."""
@@ -177,7 +193,9 @@ class Rig:
         self.show(picture)
         if source and picture is None:
             self._select("source")
-        self.source.set_on(source)
+        with self._writing if self.source.wired else nullcontext():
+            self._check_open()
+            self.source.set_on(source)
 
     def show(self, image: Array | None) -> None:
         """Put a full-screen image up for the camera, or black, and wait until it is there."""
@@ -203,17 +221,28 @@ class Rig:
         shortest, longest = info.exposure_limits
         if not shortest <= exposure <= longest:
             raise InputError(f"an exposure of {exposure:g} s is outside the camera's {shortest:g} to {longest:g} s")
-        return self.camera.grab(roi, exposure)
+        with self._grabbing:
+            self._check_open()
+            return self.camera.grab(roi, exposure)
+
+    def _await_frame(self) -> None:
+        """A camera is not closed under another thread's exposure."""
+        if self._grabbing.acquire(timeout=_LAST_FRAME_SECONDS):
+            self._grabbing.release()
 
     def _write(self, part: devices.Part, pattern: Array) -> None:
         if part == "segments":
             self.volts = None
-            self.mirror.set_voltages(pattern)
+            with self._writing:
+                self._check_open()
+                self.mirror.set_voltages(pattern)
             self.clock.sleep(self.settings.mirror.settle)
             self.volts = pattern
         else:
             self._arms_relaxed = False
-            self.mirror.set_arms(pattern)
+            with self._writing:
+                self._check_open()
+                self.mirror.set_arms(pattern)
             self.clock.sleep(max(self.settings.mirror.settle, _ARM_SETTLE))
 
     def _checked(self, part: devices.Part, volts: ArrayLike) -> Array:
@@ -241,5 +270,5 @@ class Rig:
             raise DeviceError(f"the {kind} was {serial} and is now {found}", "plug the first one in again")
 
     def _check_open(self) -> None:
-        if not self._open:
+        if not self._open or self._closer not in (None, threading.current_thread()):
             raise DeviceError("the bench is closed", "open it again")

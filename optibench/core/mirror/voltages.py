@@ -1,5 +1,7 @@
 """Patterns of voltages: checking them, and their text files of one voltage a line."""
 
+import re
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,6 +13,7 @@ from optibench.core.mirror.plate import SEGMENTS
 from optibench.core.types import Array, FilePath
 
 _LARGEST_FILE = 64_000
+_COUNTING = (list(range(SEGMENTS)), list(range(1, SEGMENTS + 1)))
 
 
 def checked_pattern(volts: ArrayLike, part: str, count: int, limits: tuple[float, float]) -> Array:
@@ -43,7 +46,7 @@ def load_voltages(path: FilePath) -> Array:
         texts = (line.partition("#")[0] for line in read_text(file).splitlines())
         lines = {place: text for place, text in enumerate(texts, 1) if text.strip(' \t,;"')}
         table: list[list[float]] = []
-        for row in cells.split(lines, cells.find_separator(lines)):
+        for row in cells.split(lines, _separator(lines)):
             numbers = [units.number(cell.removesuffix("V")) for cell in row.cells if cell not in ("", "V")]
             finite = [number for number in numbers if number is not None and np.isfinite(number)]
             if not table and (not numbers or numbers[0] is None):
@@ -54,11 +57,16 @@ def load_voltages(path: FilePath) -> Array:
         return _voltages(np.array(table, ndmin=2))
 
 
+def _separator(lines: dict[int, str]) -> str | None:
+    """`100,5` is a decimal comma, unless such lines count the segments."""
+    wholes = sorted(int(match[1]) for line in lines.values() if (match := re.fullmatch(r"\s*(\d+),\d+\s*", line)))
+    return ";" if len(wholes) == SEGMENTS and wholes not in _COUNTING else cells.find_separator(lines)
+
+
 def _voltages(table: Array) -> Array:
     columns = list(table if len(table) < SEGMENTS else table.T)
-    counting = (list(range(SEGMENTS)), list(range(1, SEGMENTS + 1)))
-    indices = [column for column in columns if sorted(column) in counting]
-    volts = [column for column in columns if sorted(column) not in counting]
+    indices = [column for column in columns if sorted(column) in _COUNTING]
+    volts = [column for column in columns if sorted(column) not in _COUNTING]
     if indices and not volts:
         raise InputError("it holds the segments' numbers, and no voltages")
     if len(indices) > 1 or len(volts) != 1 or len(volts[0]) != SEGMENTS:

@@ -35,6 +35,18 @@ catch_termination()
 threading.Thread(target=lambda: [work(ob.Bench.open(sys.argv[1])), time.sleep(99)], daemon=True).start()
 time.sleep(99)
 """
+BUSY_THREAD = """
+def bend(bench):
+    work(bench)
+    while True:
+        bench.set_voltages([180] * 40)
+        bench.light(source=True)
+        bench.grab(2e-3)
+
+catch_termination()
+threading.Thread(target=lambda: bend(ob.Bench.open(sys.argv[1])), daemon=%s).start()
+time.sleep(99)
+"""
 IMPATIENT = """
 write = bench.mirror.set_voltages
 bench.mirror.set_voltages = lambda volts: [signal.raise_signal(signal.SIGINT), write(volts)]
@@ -80,6 +92,8 @@ def start(tmp_path, library, shutter):
         pytest.param(BARE + "time.sleep(99)", signal.SIGTERM, 143, id="never closed, SIGTERM"),
         pytest.param(BARE + IMPATIENT, None, -signal.SIGINT, id="Ctrl-C while parking"),
         pytest.param(IN_A_THREAD, signal.SIGTERM, 143, id="opened in a thread"),
+        pytest.param(BUSY_THREAD % True, signal.SIGTERM, 143, id="a busy daemon thread"),
+        pytest.param(BUSY_THREAD % False, signal.SIGTERM, 143, id="a busy thread"),
     ],
 )
 def test_every_exit_parks_the_mirror_and_closes_the_shutter(start, library, shutter, ending, sent, status):
@@ -92,6 +106,23 @@ def test_every_exit_parks_the_mirror_and_closes_the_shutter(start, library, shut
     assert process.wait(30) == status
     assert (library.outputs()[-1].tolist(), shutter.is_open) == ([100] * 43, False)
     assert library.calls()[-1] == "TLDFMX_close"
+
+
+@pytest.mark.parametrize("signals", [("SIGTERM", "SIGHUP"), ("SIGINT", "SIGTERM", "SIGINT")])
+def test_signals_that_come_together(start, library, shutter, signals):
+    process = start(WITH + "pass")
+    for name in signals:
+        process.send_signal(getattr(signal, name))
+    assert process.wait(30)
+    assert (library.outputs()[-1].tolist(), shutter.is_open) == ([100] * 43, False)
+
+
+def test_an_opening_that_fails_still_makes_safe_what_it_reached(library, shutter, tmp_path):
+    shutter.enabled = shutter.is_open = True
+    file = write_drivers(tmp_path, mirror=library.table(), camera={"driver": "genicam"}, source=shutter.table())
+    with pytest.raises(DeviceError, match="no GenTL producer"):
+        ob.Bench.open(file)
+    assert (library.outputs()[-1].tolist(), shutter.is_open) == ([100] * 43, False)
 
 
 def test_a_second_process_is_refused_with_the_holders_name_until_the_holder_dies(start, library, shutter, tmp_path):

@@ -63,7 +63,7 @@ def test_a_fault_in_one_device_does_not_strand_the_others(lab_bench, monkeypatch
     monkeypatch.setattr(SimStage, "connect", fail)
     with pytest.raises(DeviceError):
         ob.Bench.open(lab_bench)
-    assert LabMirror.log[3:] == ["closed COM3"]
+    assert (LabMirror.log[3].mean(), LabMirror.log[4:]) == (150, ["closed COM3"])
 
 
 @pytest.mark.parametrize("volts", [[150] * 39, [150] * 39 + [300.1], [-1] + [150] * 39, [150] * 39 + [np.nan], 150])

@@ -9,6 +9,11 @@ PLAIN = [f"{volt:.3f}" for volt in VOLTS]
 COMMAS = [text.replace(".", ",") for text in PLAIN]
 
 
+def test_a_column_of_decimal_commas_whose_whole_parts_all_differ(tmp_path):
+    (tmp_path / "volts.txt").write_text("\n".join(f"{volts},5" for volts in range(80, 120)))
+    assert load_voltages(tmp_path / "volts.txt").tolist() == [volts + 0.5 for volts in range(80, 120)]
+
+
 def test_a_saved_file_is_40_lines_of_numbers(tmp_path):
     save_voltages(VOLTS, tmp_path / "volts.txt")
     assert [float(line) for line in (tmp_path / "volts.txt").read_text().splitlines()] == VOLTS.tolist()
