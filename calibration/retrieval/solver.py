@@ -1,0 +1,128 @@
+"""Maximum likelihood by Levenberg-Marquardt, and the error bars of what it finds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from optibench.calibration.retrieval.model import StackModel, Unknowns, bounds, prior
+from optibench.calibration.retrieval.noise import Noise
+from optibench.core.types import Array
+
+
+class _Plane(NamedTuple):
+    """One plane's normal equations in its own images, and the matrix that carries them to the unknowns."""
+
+    information: Array
+    score: Array
+    chain: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`deviance` is χ² where the noise is Gaussian. `planes` are the last step's equations."""
+
+    model: StackModel
+    noise: Noise
+    unknowns: Unknowns
+    free: Array
+    counts: Array
+    deviance: float
+    planes: list[_Plane]
+
+    def sigmas(self) -> tuple[Unknowns, float]:
+        """Standard deviations, and the factor by which they exceed the noise's alone.
+
+        That factor is the Birge ratio of the planes: how much better each would be fitted by unknowns of its own,
+        over what noise explains. It sees a model's faults on the scale of the modes, where χ² per pixel does not.
+        """
+        information, score = _total(self.planes)
+        block = np.ix_(self.free, self.free)
+        covariance = _inverse((information + prior(self.unknowns))[block])
+        gain = -score[self.free] @ covariance @ score[self.free]
+        freedom = -np.sum(covariance * information[block])
+        for plane in self.planes:
+            scale = 1 / np.sqrt(np.maximum(np.diag(plane.information), 1e-300))
+            values, vectors = np.linalg.eigh(plane.information * np.outer(scale, scale))
+            resolved = values > 1e-4
+            gain += np.sum((plane.score * scale @ vectors[:, resolved]) ** 2 / values[resolved])
+            freedom += resolved.sum()
+        widening = float(np.sqrt(max(gain / max(freedom, 1), 1)))
+        sigmas = np.zeros(len(self.free))
+        sigmas[self.free] = np.sqrt(np.abs(np.diag(covariance))) * widening
+        return self.unknowns.at(sigmas), widening
+
+
+def _inverse(matrix: Array, damping: float = 1e-10) -> Array:
+    scale = 1 / np.sqrt(np.maximum(np.diag(matrix), 1e-150))
+    scales = np.outer(scale, scale)
+    return np.asarray(np.linalg.inv(matrix * scales + damping * np.eye(len(matrix))) * scales)
+
+
+def _total(planes: list[_Plane]) -> tuple[Array, Array]:
+    chain = np.concatenate([plane.chain for plane in planes])
+    information = chain.T @ np.concatenate([plane.information @ plane.chain for plane in planes])
+    return information, np.concatenate([plane.score for plane in planes]) @ chain
+
+
+def _linearise(model: StackModel, noise: Noise, unknowns: Unknowns, spots: Array, optics: bool) -> list[_Plane]:
+    counts = model.counts(unknowns, spots)
+    weights = (model.window.valid / np.sqrt(noise.variance(counts))).reshape(len(counts), -1)
+    residuals = (model.window.counts - counts).reshape(weights.shape) * weights
+    planes = []
+    for (images, chain), weight, residual in zip(model.slopes(unknowns, spots, optics), weights, residuals, strict=True):
+        unit = weight.max() or 1.0  # keeps single precision in range, whatever the counts' unit
+        images *= torch.from_numpy(weight / unit).float()
+        information, score = images @ images.T, images @ torch.from_numpy(residual).float()
+        planes.append(_Plane(information.double().numpy() * unit**2, score.double().numpy() * unit, chain))
+    return planes
+
+
+def solve(model: StackModel, noise: Noise, start: Unknowns, free: Unknowns, steps: int, tolerance: float) -> Solution:
+    """Fit what `free` marks, until a step gains under `tolerance` of the deviance that noise does not explain."""
+    window, belief, (low, high) = model.window, prior(start), bounds(start)
+    data, movable = window.counts[window.valid], free.vector() > 0
+    optics = bool(free.light.any() or free.settings.any())
+    perfect = noise.likelihood(data, data).sum()
+
+    def evaluate(vector: Array) -> tuple[float, Array]:
+        spots = model.spots(start.at(vector))
+        counts = model.counts(start.at(vector), spots)[window.valid]
+        return float(2 * (perfect - noise.likelihood(data, counts).sum()) + vector @ belief @ vector), spots
+
+    vector, damping, planes = start.vector(), 1e-4, []
+    cost, spots = evaluate(vector)
+    for _ in range(steps):
+        planes = _linearise(model, noise, start.at(vector), spots, optics)
+        information, score = _total(planes)
+        information, score = information + belief, score - belief @ vector
+        # Damping scales with the data's information alone: the tie between the shifts would freeze them.
+        stiffness = np.diag(np.diag(information - belief))
+        moving = movable & ~((vector <= low) & (score < 0)) & ~((vector >= high) & (score > 0))
+        enough, gained = 1 + tolerance * max(cost - data.size, 0), 0.0
+        for retreats in range(6):
+            step = _bounded_step(information + damping * stiffness, score, low - vector, high - vector, moving)
+            trial = np.clip(vector + step, low, high)
+            trial_cost, trial_spots = evaluate(trial)
+            if trial_cost < cost:
+                vector, gained, cost, spots, damping = trial, cost - trial_cost, trial_cost, trial_spots, damping / 10
+                break
+            if step @ score < enough:
+                break
+            damping = max(damping * 10, 1e-3)
+        if gained < enough and not (gained > 1 and retreats):
+            break
+    found = start.at(vector)
+    return Solution(model, noise, found, movable, model.counts(found, spots), cost, planes)
+
+
+def _bounded_step(matrix: Array, score: Array, low: Array, high: Array, moving: Array) -> Array:
+    """Newton's step, in which an unknown that would cross its bound stops there and the others make up for it."""
+    step = np.zeros_like(score)
+    while True:
+        step[moving] = _inverse(matrix[np.ix_(moving, moving)]) @ (score - matrix @ (step * ~moving))[moving]
+        crossing = moving & ((step < low) | (step > high))
+        if not crossing.any():
+            return step
+        step, moving = np.clip(step, low, high), moving & ~crossing

@@ -1,0 +1,63 @@
+"""Whether a stack can give a wavefront, and whether the one that was fitted can be trusted."""
+
+import numpy as np
+
+from optibench.calibration.retrieval.instrument import Instrument
+from optibench.calibration.retrieval.result import StackFit
+from optibench.core.types import Array
+
+LEAST_DEFOCUS = 0.5
+"""Radians RMS between the first plane and the last."""
+MOST_SATURATED = 0.2
+MOST_MISFIT = 0.25
+MOST_RESCALING = 1.12
+MOST_ERROR = 1 / 20
+"""In waves."""
+_MOST_CLIPPED = 0.15
+_CHECK = "check the pixel, z step, NA, index and wavelength"
+
+
+def fault_of_planes(z: Array, instrument: Instrument) -> str | None:
+    if len(z) < 2:
+        return "a single plane cannot give the sign of the even modes; record planes on both sides of the focus"
+    defocus = float(np.ptp(z) * np.linalg.norm(instrument.defocus))
+    if defocus < LEAST_DEFOCUS:
+        needed = np.ptp(z) * LEAST_DEFOCUS / defocus
+        return (
+            f"the planes span {np.ptp(z) * 1e6:.3g} µm, too little defocus to give the sign of the even modes; "
+            f"check the z step, or record over well above {needed * 1e6:.3g} µm"
+        )
+    return None
+
+
+def fault_of_fit(fit: StackFit, error: float, instrument: Instrument) -> str | None:
+    if fit.saturated > MOST_SATURATED:
+        return f"{fit.saturated:.0%} of the light falls on saturated pixels; shorten the exposure"
+    if (clipped := _clipped(fit)) > _MOST_CLIPPED:
+        return (
+            f"the background is clipped in about {clipped:.0%} of the pixels, which mimics aberration; "
+            "use the raw frames, or raise the camera's black level"
+        )
+    if fit.misfit > MOST_MISFIT:
+        return (
+            f"the model misses {fit.misfit:.0%} of the spot, past the limit of {MOST_MISFIT:.0%}; {_CHECK}, "
+            "make sure that there is one source, or fit a higher order"
+        )
+    if not error <= MOST_ERROR * instrument.wavelength:
+        cause = "the stack is too faint or too shallow"
+        if fit.widening > 2:
+            cause = f"the planes disagree; {_CHECK}, or fit a higher order"
+        return f"the wavefront is uncertain by {error * 1e9:.0f} nm RMS, more than λ/{1 / MOST_ERROR:.0f}: {cause}"
+    for name, scale in (("pixel", fit.pixel_scale or 1.0), ("z step", fit.z_scale)):
+        if not 1 / MOST_RESCALING <= scale <= MOST_RESCALING:
+            return f"the scale is wrong: the stack fits a {name} {scale:.2f} times the stated one; {_CHECK}"
+    return None
+
+
+def _clipped(fit: StackFit) -> float:
+    """The share of the pixels at the lowest value, beyond those that are there because no photon came."""
+    used = np.isfinite(fit.data)
+    data, lowest = fit.data[used], np.nanmin(fit.data)
+    quantum = np.min(data, where=data > lowest, initial=np.inf) - lowest
+    empty = np.exp(-np.maximum(fit.model[used] - lowest, 0) / max(fit.gain, quantum))
+    return float(np.mean(data == lowest) - empty.mean())
