@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from math import exp, pi, sqrt
 
 import numpy as np
@@ -24,6 +25,14 @@ TILT_PER_LENGTH = pi / 2
 
 _MAX_SAMPLES = 320
 _OVERSAMPLING = 1.5
+
+
+class Grids(Enum):
+    """How finely the pupil is sampled. Derivatives only steer a fit, so a coarse grid nearly always does for them."""
+
+    COARSE = auto()
+    FINE_IMAGES = auto()
+    FINE = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +71,20 @@ class Unknowns:
 
 
 class StackModel:
-    """Predicts a window. Its pupil grids suit wavefronts near `start`: a coarse one for derivatives, and if
-    `exact` a fine one for the images themselves.
-    """
+    """Predicts a window. Its pupil grids suit wavefronts near `start`."""
 
-    def __init__(self, window: Window, defocus: Array, start: Unknowns, exact: bool) -> None:
+    def __init__(self, window: Window, defocus: Array, start: Unknowns, grids: Grids) -> None:
         self.window = window
         terms = max(len(start.phase) + 1, len(defocus), LIGHT_TERMS + 1)
         self._defocus = np.pad(defocus, (0, terms - len(defocus)))
         rays = Wavefront(self._phases(start) / pi).rays()
         half = self._imager(start, 0).pitch * window.size / 2 + 2 * sqrt(start.settings[SPREAD])
-        farthest = min(rays.farthest(), 4 * rays.typical())  # past that, a few rays at the rim
-        self._coarse = round_samples(min(max(2 * half, farthest + half, 4 * rays.typical()), _MAX_SAMPLES))
-        needed = _OVERSAMPLING * samples_needed(farthest, rays.typical(), half)
-        self._fine = round_samples(min(needed, 3 * _MAX_SAMPLES)) if exact else self._coarse
+        most = max(float(bound.abs().max()) for bound in rays.bounds(0.01))
+        needed = samples_needed(rays.farthest(), rays.typical(), half)
+        coarse = needed if grids is Grids.FINE else max(2 * half, most + half)
+        self._coarse = round_samples(min(coarse, _MAX_SAMPLES))
+        fine = round_samples(min(_OVERSAMPLING * needed, 3 * _MAX_SAMPLES))
+        self._fine = self._coarse if grids is Grids.COARSE else fine
         across = np.linspace(-0.5, 0.5, window.size)
         self._ramps = np.stack(np.meshgrid(across, across, indexing="ij"))
 
@@ -90,18 +99,25 @@ class StackModel:
     def counts(self, unknowns: Unknowns, spots: Array) -> Array:
         return np.asarray(unknowns.planes[:, FLUX, None, None] * spots + self.background(unknowns))
 
-    def slopes(self, unknowns: Unknowns, spots: Array, optics: bool) -> Iterator[tuple[Tensor, Array]]:
+    def caught(self, unknowns: Unknowns, counts: Array) -> Array:
+        """The share of each plane's light that falls on recorded pixels."""
+        x, y, shares = zernike.quadrature(12)
+        passed = np.exp(np.r_[0, unknowns.light] @ zernike.basis(4, x, y)) @ shares
+        seen = (counts - self.background(unknowns)) * (self.window.valid | self.window.saturated)
+        return np.asarray(seen.sum((1, 2)) / (unknowns.planes[:, FLUX] * passed + 1e-300))
+
+    def slopes(self, unknowns: Unknowns, spots: Array, free: Unknowns) -> Iterator[tuple[Tensor, Array]]:
         """For each plane, images and a matrix such that matrix.T @ images is its derivative by each unknown.
 
-        Without `optics`, those by the pupil's light and by the settings are left zero.
+        Those by the pupil's light, and by the settings, are left zero if `free` marks none of them.
         """
         imager, terms = self._imager(unknowns, self._coarse), len(unknowns.phase)
-        lights = min(LIGHT_TERMS, terms) if optics else 0
+        lights = LIGHT_TERMS if free.light.any() else 0
         shapes = np.eye(len(self._defocus))[1 : terms + 1]
         travel = np.abs(self.window.z).max()
         modes = imager.modes(torch.from_numpy(np.vstack([shapes, self._defocus * travel])))
         fields = self._fields(imager, unknowns)
-        settings = imager.by_settings(fields) if optics else torch.empty(len(fields), 0, *spots.shape[1:])
+        settings = imager.by_settings(fields) if free.settings.any() else torch.empty(len(fields), 0, *spots.shape[1:])
         flat = torch.from_numpy(np.concatenate([np.ones_like(self._ramps[:1]), self._ramps])).float()
         where = unknowns.at(np.arange(len(unknowns.vector())))
         for plane, field in enumerate(fields):

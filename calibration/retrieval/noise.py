@@ -28,17 +28,17 @@ class Noise(NamedTuple):
         return np.asarray(lit + below * (data - below / 2) / self.floor)
 
 
-def _along_both(images: Array, middle: float) -> Array:
-    """The kernel [1, middle, 1] along rows and columns, at every second pixel."""
-    rows = images[:, :-2:2] + middle * images[:, 1:-1:2] + images[:, 2::2]
-    return np.asarray(rows[..., :-2:2] + middle * rows[..., 1:-1:2] + rows[..., 2::2])
+def _along_both(images: Array, middle: int) -> Array:
+    """The kernel [1, middle, 1] along rows and columns."""
+    rows = images[:, :-2] + middle * images[:, 1:-1] + images[:, 2:]
+    return np.asarray(rows[..., :-2] + middle * rows[..., 1:-1] + rows[..., 2:])
 
 
 def estimate_noise(residual: Array, signal: Array, valid: Array, gain: float | None = None) -> Noise:
     """From the finest detail of the residual, which a wrong model hardly reaches, since light is band-limited."""
-    peak = max(float(signal.max()), np.finfo(np.float32).tiny ** 0.25)
+    peak = max(float(signal.max()), 1e-30)
     least = np.array([(_FAINTEST * peak) ** 2, _FAINTEST**2 * peak])
-    usable = _along_both(~valid * 1.0, 1) == 0
+    usable = _along_both((~valid).astype(np.uint8), 1) == 0
     if not usable.any():
         return Noise(least[0], gain or least[1])
     step = -(-int(usable.sum()) // _MOST_PIXELS)

@@ -16,10 +16,10 @@ from optibench.calibration.retrieval.model import (
     Unknowns,
 )
 from optibench.calibration.retrieval.result import Retrieval, StackFit
-from optibench.calibration.retrieval.search import fit_window, misfit
+from optibench.calibration.retrieval.search import Precedent, fit_window, misfit
 from optibench.calibration.retrieval.solver import Solution
 from optibench.calibration.retrieval.stacks import check_stack
-from optibench.calibration.retrieval.window import MAX_WIDTH, cut_window, find_spot, saturation_level
+from optibench.calibration.retrieval.window import cut_window, find_spot, saturation_level
 from optibench.core import zernike
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import InputError
@@ -27,6 +27,11 @@ from optibench.core.types import Array
 
 ORDER = 8
 ORDERS = range(4, 17)
+MAX_BLUR = 4096
+"""In λF. No camera holds such a spot."""
+_SETTLED = 10
+_LEAST_SIGMA = 1.5e-4
+"""Radians. The pupil's sampling leaves this much error in a term, even in a stack without noise."""
 
 
 def retrieve(frames: ArrayLike, instrument: Instrument, z: float | ArrayLike, *, order: int = ORDER) -> Retrieval:
@@ -39,9 +44,9 @@ def retrieve(frames: ArrayLike, instrument: Instrument, z: float | ArrayLike, *,
 
 
 def retrieve_like(
-    frames: ArrayLike, instrument: Instrument, z: float | ArrayLike, order: int, like: Unknowns | None
+    frames: ArrayLike, instrument: Instrument, z: float | ArrayLike, order: int, like: Precedent | None
 ) -> tuple[Retrieval, Unknowns | None]:
-    """`retrieve`, starting from a similar stack's unknowns and keeping its optics; and this stack's unknowns."""
+    """`retrieve`, starting from a similar stack's fit if there is one; and this stack's unknowns."""
     stack = check_stack(frames)
     positions = plane_positions(z, len(stack), instrument)
     if order not in ORDERS:
@@ -59,7 +64,7 @@ def retrieve_like(
         solution = fit_window(window, instrument, order, like)
         sigmas, widening = solution.sigmas()
     unknowns, modes = solution.unknowns, zernike.modes(order)[1:]
-    phase, spread = unknowns.phase.copy(), sigmas.phase.copy()
+    phase, spread = unknowns.phase.copy(), np.maximum(sigmas.phase, _LEAST_SIGMA)
     offset = (window.axis - np.array(stack.shape[1:]) // 2) * instrument.pitch * TILT_PER_LENGTH
     offset *= exp(unknowns.settings[PIXEL_SCALE])
     phase[:2] += offset
@@ -67,7 +72,9 @@ def retrieve_like(
     terms, errors = (dict(zip(modes, (values * instrument.radian).tolist(), strict=True)) for values in (phase, spread))
     fit, error = _describe(solution, widening, instrument), float(np.linalg.norm(spread[2:])) * instrument.radian
     fault = verdict.fault_of_fit(fit, error, instrument)
-    reason = fault or f"the wavefront is known to {error * 1e9:.2g} nm RMS; the model misses {fit.misfit:.0%} of the spot"
+    reason = (
+        fault or f"the wavefront is known to {error * 1e9:.2g} nm RMS; the model misses {fit.misfit:.0%} of the spot"
+    )
     return Retrieval(fault is None, reason, terms, errors, fit), unknowns
 
 
@@ -78,10 +85,10 @@ def plane_positions(z: float | ArrayLike, planes: int, instrument: Instrument) -
         raise InputError(f"z must be one step, or a finite position for each of the {planes} planes")
     if planes > 1 and not np.ptp(positions):
         raise InputError("the z step is zero; the planes must lie at different positions")
-    if (width := 2 * instrument.blur_radius(positions)) > MAX_WIDTH:
+    if (width := 2 * instrument.blur_radius(positions)) > MAX_BLUR:
         raise InputError(
             f"{np.abs(positions).max() * 1e6:.4g} µm of defocus blurs a spot to {width:.0f} times λ / 2NA, past "
-            f"the limit of {MAX_WIDTH}; check the z step's unit, or leave out the outer planes"
+            f"the limit of {MAX_BLUR}; check the z step's unit"
         )
     return positions
 
@@ -91,7 +98,7 @@ def _describe(solution: Solution, widening: float, instrument: Instrument) -> St
     pedestal = window.pedestal[:, None, None]
     spot = np.maximum(solution.counts - solution.model.background(unknowns), 0) + 1e-300
     lights = zernike.modes(4)[1:]
-    rescaled = unknowns.at(solution.free).settings[PIXEL_SCALE] or unknowns.settings[PIXEL_SCALE]
+    pixel_scale = unknowns.settings[PIXEL_SCALE]
     return StackFit(
         roi=window.roi,
         binning=window.binning,
@@ -104,9 +111,11 @@ def _describe(solution: Solution, widening: float, instrument: Instrument) -> St
         misfit=misfit(solution),
         widening=widening,
         saturated=float(np.mean((spot * window.saturated).sum((1, 2)) / spot.sum((1, 2)))),
+        lost=max(1 - float(solution.model.caught(unknowns, solution.counts).max()), 0.0),
+        settled=solution.unsettled < _SETTLED,
         source=sqrt(unknowns.settings[SPREAD]) * instrument.unit,
         z_scale=exp(unknowns.settings[Z_SCALE]),
-        pixel_scale=exp(unknowns.settings[PIXEL_SCALE]) if rescaled else None,
+        pixel_scale=exp(pixel_scale) if pixel_scale else None,
         light=dict(zip(lights, unknowns.light.tolist(), strict=True)),
         gain=solution.noise.gain,
     )

@@ -21,6 +21,8 @@ class StackFit:
         misfit: The residual that noise does not explain, over the spot: relative L2, RMS over the planes.
         widening: The factor by which the sigmas exceed those of noise alone, since the planes disagree.
         saturated: The share of the spot's light on saturated pixels, averaged over the planes.
+        lost: The share of the light that misses the window even in the sharpest plane.
+        settled: Whether the fit reached its minimum.
         source: The standard deviation, along one axis, of the source's image; a quarter of a disc's diameter.
         z_scale: The fitted z step over the stated one.
         pixel_scale: The same for the pixel; None if the stack cannot tell, and the stated one is kept.
@@ -39,6 +41,8 @@ class StackFit:
     misfit: float
     widening: float
     saturated: float
+    lost: float
+    settled: bool
     source: float
     z_scale: float
     pixel_scale: float | None
@@ -46,7 +50,7 @@ class StackFit:
     gain: float
 
     def summary(self) -> dict[str, Any]:
-        plain = ("binning", "misfit", "widening", "saturated", "z_scale", "pixel_scale", "gain")
+        plain = ("binning", "misfit", "widening", "saturated", "lost", "z_scale", "pixel_scale", "gain")
         return {name: getattr(self, name) for name in plain} | {
             "window": self.roi._asdict(),
             "source_sigma_um": self.source * 1e6,

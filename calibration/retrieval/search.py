@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -16,6 +17,7 @@ from optibench.calibration.retrieval.model import (
     SPREAD,
     TILT_PER_LENGTH,
     Z_SCALE,
+    Grids,
     StackModel,
     Unknowns,
 )
@@ -26,9 +28,20 @@ from optibench.core import zernike
 from optibench.core.types import Array
 
 _SEARCH_PLANES = 5
-_STARTS = 6
-_CONVINCING = 0.15
+_STARTS = 8
+_CONVINCING = 0.03
 """A misfit below which no other start is tried."""
+_SMALL_SOURCE = 0.25
+"""A variance in λF²: that of a disc 2 λF across."""
+_SAME = 0.15
+"""Radians RMS within which two starts have found the same wavefront."""
+
+
+class Precedent(NamedTuple):
+    """A similar stack's fit, whose wavefront is tried first and whose optics are kept."""
+
+    unknowns: Unknowns
+    misfit: float
 
 
 def misfit(solution: Solution) -> float:
@@ -41,42 +54,42 @@ def misfit(solution: Solution) -> float:
     return float(np.sqrt(np.mean(np.clip((excess - 2 * doubt) / (power + doubt + 1e-300), 0, 1))))
 
 
-def fit_window(window: Window, instrument: Instrument, order: int, like: Unknowns | None = None) -> Solution:
+def fit_window(window: Window, instrument: Instrument, order: int, like: Precedent | None = None) -> Solution:
     """Search on a few planes and a coarse pupil, then fit every plane exactly.
 
-    `like` is a similar stack's result, whose wavefront is tried first and whose optics are kept.
+    The search ends when a start explains the stack, or when two starts agree on the best fit.
     """
     few = window.planes(spaced(window.z, _SEARCH_PLANES))
     smooth = ndimage.uniform_filter(few.counts, (1, 3, 3))
     noise = estimate_noise(few.counts, smooth, few.valid, instrument.gain)
+    convincing = max(_CONVINCING, 1.2 * like.misfit if like else 0)
     found: list[Solution] = []
     for start, orders in _starts(few, instrument, order, like):
         found.append(_climb(few, instrument, noise, start, orders, like is None))
         best, *others = sorted(found, key=lambda solution: solution.deviance)
-        if misfit(best) < _CONVINCING or any(_agree(best, other) for other in others):
+        if misfit(best) < convincing or any(_agree(best, other) for other in others):
             break
-    return _finish(window, instrument, _rescaled(best) if like is None else best, like is None)
+    return _finish(window, instrument, _with_optics(best) if like is None else best, like is None)
 
 
 def _agree(first: Solution, second: Solution) -> bool:
-    return bool(np.linalg.norm((first.unknowns.phase - second.unknowns.phase)[2:]) < 0.15)
+    return bool(np.linalg.norm((first.unknowns.phase - second.unknowns.phase)[2:]) < _SAME)
 
 
 def _starts(
-    window: Window, instrument: Instrument, order: int, like: Unknowns | None
+    window: Window, instrument: Instrument, order: int, like: Precedent | None
 ) -> Iterator[tuple[Unknowns, list[int]]]:
     """Starting points, each with the radial orders through which it climbs."""
     plain = _from_moments(window, instrument)
     if like is not None:
-        plain = replace(plain, light=like.light, settings=like.settings)
-        yield replace(plain, phase=np.r_[plain.phase[:2], like.phase[2:]]), [order]
-    yield plain, [4, order]
-    yield plain, sorted({2, 3, 4, min(6, order), order})
+        plain = replace(plain, light=like.unknowns.light, settings=like.unknowns.settings)
+        yield replace(plain, phase=np.r_[plain.phase[:2], like.unknowns.phase[2:]]), [order]
+    yield plain, sorted({4, order})
     random = np.random.default_rng(0)
-    for _ in range(_STARTS - 2):
+    for attempt in range(_STARTS - 1):
         start = plain.up_to(4)
-        start.phase[2:] += random.normal(0, 0.5, len(start.phase) - 2)
-        yield start, [4, order]
+        start.phase[2:] += random.normal(0, 0.3, len(start.phase) - 2)
+        yield start, sorted({4, min(6, order), order}) if attempt % 2 else [order]
 
 
 def _from_moments(window: Window, instrument: Instrument) -> Unknowns:
@@ -115,30 +128,33 @@ def _lit(model: StackModel, unknowns: Unknowns) -> Unknowns:
 def _climb(
     window: Window, instrument: Instrument, noise: Noise, unknowns: Unknowns, orders: list[int], optics: bool
 ) -> Solution:
+    """Fit more and more modes. The pupil's light stays fixed, or it would dim the parts whose phase is wrong."""
     for stage, order in enumerate(orders):
         unknowns = unknowns.up_to(order)
-        model = StackModel(window, instrument.defocus, unknowns, exact=False)
+        model = StackModel(window, instrument.defocus, unknowns, Grids.COARSE)
         if stage == 0:
             unknowns = _lit(model, unknowns)
-        last = stage == len(orders) - 1
         free = unknowns.filled(1)
-        free.light[:] = free.settings[:] = optics and last
-        free.settings[[SPREAD, Z_SCALE]] = optics
-        free.settings[PIXEL_SCALE], free.planes[:, SHIFT] = 0, last
+        free.light[:] = free.settings[:] = 0
+        free.settings[[SPREAD, Z_SCALE]], free.planes[:, SHIFT] = optics, order == orders[-1]
         solution = solve(model, noise, unknowns, free, steps=15, tolerance=0.03)
         unknowns = solution.unknowns
     return solution
 
 
-def _rescaled(fixed: Solution) -> Solution:
-    """The fit with the pixel's size free too, if the stack can tell that size.
+def _with_optics(found: Solution) -> Solution:
+    """The fit with the pupil's light free too; and the pixel's size, if the stack can tell it.
 
-    It shows only in the fringes, which a large source washes out; the size then drifts to wherever it best hides
-    the model's other faults. So a large change must reconcile the planes to be believed.
+    That size shows only in the fringes, which a large source washes out; it then drifts to wherever it best hides
+    the model's other faults. So with such a source a large change must reconcile the planes to be believed.
     """
-    freed = solve(fixed.model, fixed.noise, fixed.unknowns, fixed.unknowns.filled(1), steps=15, tolerance=0.03)
-    small = abs(freed.unknowns.settings[PIXEL_SCALE]) < 0.05
-    return freed if small or freed.sigmas()[1] < 0.6 * fixed.sigmas()[1] else fixed
+    free = found.unknowns.filled(1)
+    freed = solve(found.model, found.noise, found.unknowns, free, steps=15, tolerance=0.03)
+    if abs(freed.unknowns.settings[PIXEL_SCALE]) < 0.05 or freed.unknowns.settings[SPREAD] < _SMALL_SOURCE:
+        return freed
+    free.settings[PIXEL_SCALE] = 0
+    fixed = solve(found.model, found.noise, found.unknowns, free, steps=15, tolerance=0.03)
+    return freed if freed.sigmas()[1] < 0.6 * fixed.sigmas()[1] else fixed
 
 
 def _finish(window: Window, instrument: Instrument, rough: Solution, optics: bool) -> Solution:
@@ -148,7 +164,7 @@ def _finish(window: Window, instrument: Instrument, rough: Solution, optics: boo
     phase[:2] += mean
     planes[:, SHIFT] -= mean
     unknowns = replace(rough.unknowns, phase=phase, planes=planes)
-    model = StackModel(window, instrument.defocus, unknowns, exact=True)
+    model = StackModel(window, instrument.defocus, unknowns, Grids.FINE_IMAGES)
     spots = model.spots(unknowns)
     above = (window.counts - model.background(unknowns)) * window.valid
     planes[:, FLUX] = np.maximum(above.sum((1, 2)), 0) / np.maximum((spots * window.valid).sum((1, 2)), 1e-6)
@@ -158,7 +174,18 @@ def _finish(window: Window, instrument: Instrument, rough: Solution, optics: boo
     noise = estimate_noise(window.counts - counts, counts, model.window.valid, instrument.gain)
     free = unknowns.filled(1)
     free.light[:], free.settings[:] = optics, rough.unknowns.at(rough.free).settings
-    return solve(model, noise, unknowns, free, steps=20, tolerance=0.01)
+    solution = solve(model, noise, unknowns, free, steps=4, tolerance=0.01)
+    for again in range(3):
+        noise = estimate_noise(window.counts - solution.counts, solution.counts, model.window.valid, instrument.gain)
+        change = np.log(noise.variance(solution.counts) / solution.noise.variance(solution.counts))
+        # Coarse derivatives cost precision, which shows only once the residual is down to the noise.
+        refine = solution.unsettled > 1 or (not again and solution.deviance < 1.05 * model.window.valid.sum())
+        if not refine and np.abs(change).max() < 0.2:
+            break
+        if refine:
+            model = StackModel(model.window, instrument.defocus, solution.unknowns, Grids.FINE)
+        solution = solve(model, noise, solution.unknowns, free, steps=8, tolerance=0.01)
+    return solution
 
 
 def _outliers(window: Window, counts: Array, noise: Noise) -> Array:

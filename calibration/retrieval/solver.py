@@ -10,6 +10,9 @@ from optibench.calibration.retrieval.model import StackModel, Unknowns, bounds, 
 from optibench.calibration.retrieval.noise import Noise
 from optibench.core.types import Array
 
+_DAMPING = 1e-4
+_SHORT = 0.15  # radians RMS
+
 
 class _Plane(NamedTuple):
     """One plane's normal equations in its own images, and the matrix that carries them to the unknowns."""
@@ -21,7 +24,9 @@ class _Plane(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`deviance` is χ² where the noise is Gaussian. `planes` are the last step's equations."""
+    """`deviance` is χ² where the noise is Gaussian. `planes` are the last step's equations. `unsettled` is what
+    further steps may gain, over what would end the fit.
+    """
 
     model: StackModel
     noise: Noise
@@ -30,6 +35,7 @@ class Solution:
     counts: Array
     deviance: float
     planes: list[_Plane]
+    unsettled: float
 
     def sigmas(self) -> tuple[Unknowns, float]:
         """Standard deviations, and the factor by which they exceed the noise's alone.
@@ -66,12 +72,12 @@ def _total(planes: list[_Plane]) -> tuple[Array, Array]:
     return information, np.concatenate([plane.score for plane in planes]) @ chain
 
 
-def _linearise(model: StackModel, noise: Noise, unknowns: Unknowns, spots: Array, optics: bool) -> list[_Plane]:
+def _linearise(model: StackModel, noise: Noise, unknowns: Unknowns, spots: Array, free: Unknowns) -> list[_Plane]:
     counts = model.counts(unknowns, spots)
     weights = (model.window.valid / np.sqrt(noise.variance(counts))).reshape(len(counts), -1)
     residuals = (model.window.counts - counts).reshape(weights.shape) * weights
     planes = []
-    for (images, chain), weight, residual in zip(model.slopes(unknowns, spots, optics), weights, residuals, strict=True):
+    for (images, chain), weight, residual in zip(model.slopes(unknowns, spots, free), weights, residuals, strict=True):
         unit = weight.max() or 1.0  # keeps single precision in range, whatever the counts' unit
         images *= torch.from_numpy(weight / unit).float()
         information, score = images @ images.T, images @ torch.from_numpy(residual).float()
@@ -80,10 +86,9 @@ def _linearise(model: StackModel, noise: Noise, unknowns: Unknowns, spots: Array
 
 
 def solve(model: StackModel, noise: Noise, start: Unknowns, free: Unknowns, steps: int, tolerance: float) -> Solution:
-    """Fit what `free` marks, until a step gains under `tolerance` of the deviance that noise does not explain."""
+    """Fit what `free` marks, until a step would gain under `tolerance` of the deviance that noise does not explain."""
     window, belief, (low, high) = model.window, prior(start), bounds(start)
     data, movable = window.counts[window.valid], free.vector() > 0
-    optics = bool(free.light.any() or free.settings.any())
     perfect = noise.likelihood(data, data).sum()
 
     def evaluate(vector: Array) -> tuple[float, Array]:
@@ -91,30 +96,36 @@ def solve(model: StackModel, noise: Noise, start: Unknowns, free: Unknowns, step
         counts = model.counts(start.at(vector), spots)[window.valid]
         return float(2 * (perfect - noise.likelihood(data, counts).sum()) + vector @ belief @ vector), spots
 
-    vector, damping, planes = start.vector(), 1e-4, []
+    vector, damping, planes, left, enough = start.vector(), _DAMPING, [], np.inf, 1.0
     cost, spots = evaluate(vector)
     for _ in range(steps):
-        planes = _linearise(model, noise, start.at(vector), spots, optics)
+        planes = _linearise(model, noise, start.at(vector), spots, free)
         information, score = _total(planes)
         information, score = information + belief, score - belief @ vector
         # Damping scales with the data's information alone: the tie between the shifts would freeze them.
         stiffness = np.diag(np.diag(information - belief))
         moving = movable & ~((vector <= low) & (score < 0)) & ~((vector >= high) & (score > 0))
-        enough, gained = 1 + tolerance * max(cost - data.size, 0), 0.0
-        for retreats in range(6):
+        enough = 1 + tolerance * max(cost - 1.03 * data.size, 0)
+        for attempt in range(6):
             step = _bounded_step(information + damping * stiffness, score, low - vector, high - vector, moving)
+            promised = float(step @ (2 * score - information @ step))
             trial = np.clip(vector + step, low, high)
             trial_cost, trial_spots = evaluate(trial)
-            if trial_cost < cost:
-                vector, gained, cost, spots, damping = trial, cost - trial_cost, trial_cost, trial_spots, damping / 10
-                break
-            if step @ score < enough:
+            gained = cost - trial_cost
+            if attempt == 0:
+                left = max(promised, gained)
+                if np.linalg.norm(start.at(step).phase) < _SHORT and damping <= _DAMPING:
+                    # A short step that gains what it promised has all but reached the minimum.
+                    left *= min(0.03 + (1 - gained / max(promised, 1e-9)) ** 2, 1)
+            if gained > 0:
+                vector, cost, spots, damping = trial, trial_cost, trial_spots, damping / 10
+            if gained > 0 or promised < enough:
                 break
             damping = max(damping * 10, 1e-3)
-        if gained < enough and not (gained > 1 and retreats):
+        if left < enough or gained <= 0:
             break
     found = start.at(vector)
-    return Solution(model, noise, found, movable, model.counts(found, spots), cost, planes)
+    return Solution(model, noise, found, movable, model.counts(found, spots), cost, planes, left / enough)
 
 
 def _bounded_step(matrix: Array, score: Array, low: Array, high: Array, moving: Array) -> Array:

@@ -47,7 +47,9 @@ def read_stack(path: FilePath, *, key: str | None = None, axes: str | None = Non
 def check_stack(frames: ArrayLike) -> Array:
     stack = np.asarray(frames)
     if stack.dtype.kind not in "fiu" or stack.ndim not in (2, 3):
-        raise InputError(f"a stack is planes × rows × columns of real numbers, not {stack.dtype} of shape {stack.shape}")
+        raise InputError(
+            f"a stack is planes × rows × columns of real numbers, not {stack.dtype} of shape {stack.shape}"
+        )
     stack = stack if stack.ndim == 3 else stack[None]
     _check_shape(stack.shape)
     return stack
@@ -167,7 +169,7 @@ def _in_tiff(tiff: tifffile.TiffFile, key: str | None) -> _Stored:
 def _is_cut_short(tiff: tifffile.TiffFile) -> bool:
     """tifffile gives the pages that it finds, but a missing plane would move the stack's middle."""
     handle, layout = tiff.filehandle, tiff.tiff
-    handle.seek(tiff.pages.next_page_offset)
+    handle.seek(tiff.pages.next_page_offset or 0)
     unfinished = handle.read(layout.offsetsize) != bytes(layout.offsetsize)
     announced = (tiff.imagej_metadata or {}).get("images", 0)
     return unfinished or announced > sum(part.size // part.keyframe.size for part in tiff.series)

@@ -4,12 +4,14 @@ import numpy as np
 
 from optibench.calibration.retrieval.instrument import Instrument
 from optibench.calibration.retrieval.result import StackFit
+from optibench.calibration.retrieval.window import MAX_WIDTH
 from optibench.core.types import Array
 
 LEAST_DEFOCUS = 0.5
 """Radians RMS between the first plane and the last."""
 MOST_SATURATED = 0.2
 MOST_MISFIT = 0.25
+MOST_LOST = 0.15
 MOST_RESCALING = 1.12
 MOST_ERROR = 1 / 20
 """In waves."""
@@ -27,6 +29,11 @@ def fault_of_planes(z: Array, instrument: Instrument) -> str | None:
             f"the planes span {np.ptp(z) * 1e6:.3g} µm, too little defocus to give the sign of the even modes; "
             f"check the z step, or record over well above {needed * 1e6:.3g} µm"
         )
+    if (width := 2 * instrument.blur_radius(z)) > MAX_WIDTH:
+        return (
+            f"the outer planes would blur a spot to {width:.0f} times λ / 2NA, and at most {MAX_WIDTH} can be fitted; "
+            f"{_CHECK}, or leave those planes out"
+        )
     return None
 
 
@@ -43,6 +50,8 @@ def fault_of_fit(fit: StackFit, error: float, instrument: Instrument) -> str | N
             f"the model misses {fit.misfit:.0%} of the spot, past the limit of {MOST_MISFIT:.0%}; {_CHECK}, "
             "make sure that there is one source, or fit a higher order"
         )
+    if fit.lost > MOST_LOST:
+        return f"{fit.lost:.0%} of the light misses even the sharpest plane's frame; centre the spot in a wider one"
     if not error <= MOST_ERROR * instrument.wavelength:
         cause = "the stack is too faint or too shallow"
         if fit.widening > 2:
@@ -51,7 +60,7 @@ def fault_of_fit(fit: StackFit, error: float, instrument: Instrument) -> str | N
     for name, scale in (("pixel", fit.pixel_scale or 1.0), ("z step", fit.z_scale)):
         if not 1 / MOST_RESCALING <= scale <= MOST_RESCALING:
             return f"the scale is wrong: the stack fits a {name} {scale:.2f} times the stated one; {_CHECK}"
-    return None
+    return None if fit.settled else f"the fit did not settle; {_CHECK}"
 
 
 def _clipped(fit: StackFit) -> float:

@@ -47,7 +47,7 @@ class Window:
     @property
     def axis(self) -> Array:
         """The frame's row and column at the centre of the window's pixel `size // 2`."""
-        return np.array(self.roi[:2]) + self.size // 2 * self.binning + (self.binning - 1) / 2
+        return np.add(self.roi[:2], self.size // 2 * self.binning + (self.binning - 1) / 2)
 
     def planes(self, chosen: Array) -> "Window":
         arrays = ("counts", "valid", "saturated", "pedestal", "z")
@@ -64,7 +64,7 @@ def saturation_level(frames: Array) -> float:
     top = float(np.max(frames, where=np.isfinite(frames), initial=frames.dtype.type(0)))
     last_code = any(top == 2**bits - 1 for bits in (8, 10, 12, 14, 16))
     stuck = np.count_nonzero(frames == top)
-    return top if last_code or stuck > max(2, np.count_nonzero(frames == top - 1)) else np.inf
+    return top if last_code or (stuck > 2 and stuck > np.count_nonzero(frames == top - 1)) else np.inf
 
 
 def _rim(images: Array) -> Array:
@@ -117,7 +117,7 @@ def cut_window(frames: Array, z: Array, instrument: Instrument, spot: Roi) -> Wi
     pixels = np.full((len(frames), side, side), np.nan)
     pixels[:, *common.within(roi)] = recorded
     blocks = pixels.reshape(len(frames), size, binning, size, binning)
-    saturated, counts = (blocks >= level).any((2, 4)), blocks.sum((2, 4))
+    saturated, counts = np.asarray((blocks >= level).any((2, 4))), blocks.sum((2, 4))
     finite = np.isfinite(counts)
     rims = [rim[np.isfinite(rim)] for rim in _rim(counts)]
     pedestal = np.array([np.median(rim) if rim.size else 0.0 for rim in rims])

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from optibench.cli import bench, checks, devices, lens, runs
+from optibench.cli import bench, checks, devices, lens, retrieve, runs
 from optibench.core.errors import OptibenchError
 from optibench.core.version import VERSION
 
@@ -15,6 +15,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for _command in (
     *(runs.demo, bench.init, checks.doctor, checks.first_day, devices.stage, bench.calibrate),
     *(lens.psf, devices.load, runs.capture, runs.report, runs.info),
+    *(retrieve.retrieve, retrieve.influence),
 ):
     app.command()(_command)
 app.add_typer(lens.app, name="lens")

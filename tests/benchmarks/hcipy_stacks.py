@@ -80,7 +80,9 @@ class Setup:
 
     def record(self, psfs, seed):
         random = np.random.default_rng([seed, 1])
-        electrons = random.poisson(self.photons * psfs + self.background) + random.normal(0, self.read_noise, psfs.shape)
+        electrons = random.poisson(self.photons * psfs + self.background) + random.normal(
+            0, self.read_noise, psfs.shape
+        )
         return np.round(electrons * self.gain + self.offset).clip(0, 65535).astype(np.uint16)
 
     def bound(self, opd):
@@ -90,7 +92,9 @@ class Setup:
         """
         light = self._light(opd, 128, 2, derivatives=True).swapaxes(0, 1).reshape(len(MODES) + 1, -1)
         variance = self.photons * light[0] + self.background + self.read_noise**2 + 1 / (12 * self.gain**2)
-        slopes = np.vstack([light[1:] * self.photons * self.wavelength, light[0] * self.photons, np.ones_like(variance)])
+        slopes = np.vstack(
+            [light[1:] * self.photons * self.wavelength, light[0] * self.photons, np.ones_like(variance)]
+        )
         return np.sqrt(np.diag(np.linalg.inv(slopes / variance @ slopes.T)))[: len(MODES)] * self.wavelength
 
 

@@ -22,6 +22,7 @@ from optibench.core.optics.pupil import EVEN
 _KIND = torch.float32, torch.device("cpu")
 _CELLS = 1 << 17  # transforms are made in pieces that stay in the cache
 _STEP = 1e-3
+_SMALL_DISC = 0.03  # a variance; the disc is 0.7 λF across
 
 
 @dataclass(frozen=True)
@@ -61,20 +62,19 @@ class Imager:
         by_phase, by_light = [], []
         for part in self._pieces(modes):
             product = self._focus(part * field).mul_(focused)
-            by_phase.append(self._record(product.real))
+            by_phase.append(self._record_quickly(product.real))
             if lights > 0:
-                by_light.append(self._record(product.imag[:lights] / 2))
+                by_light.append(self._record_quickly(product.imag[:lights] / 2))
             lights -= len(part)
         return torch.cat(by_phase + by_light)
 
     def by_settings(self, fields: Tensor) -> Tensor:
         """Batch × 3 × rows × columns: derivatives by `spread`, by `sharpness` and by the logarithm of `pitch`."""
         light = propagation.intensity(self._focus(fields))
-        step = _STEP * (1 + self.spread)
+        more, sharper = _STEP * (0.1 + self.spread), 0.02 if self.sharpness < 0.5 else -0.02
         transfers = [
-            (replace(self, spread=self.spread + step)._transfer(self._grid) - self._blur) / step,
-            (self._blur - replace(self, sharpness=abs(self.sharpness - 0.05))._transfer(self._grid))
-            / (self.sharpness - abs(self.sharpness - 0.05) or 1.0),
+            (replace(self, spread=self.spread + more)._transfer(self._grid) - self._blur) / more,
+            (replace(self, sharpness=self.sharpness + sharper)._transfer(self._grid) - self._blur) / sharper,
         ]
         blurred = self._convolve(light, self._blur)
         wider, narrower = (self._matrix(self.pitch * exp(sign * _STEP)) for sign in (1, -1))
@@ -92,6 +92,12 @@ class Imager:
 
     def _record(self, light: Tensor) -> Tensor:
         return _both_axes(self._pixels, self._convolve(light, self._blur) if self.spread else light.contiguous())
+
+    def _record_quickly(self, light: Tensor) -> Tensor:
+        """A Gaussian is separable, so it joins the pixels' matrix; and a small disc is much like one."""
+        if self.spread * self.sharpness > _SMALL_DISC:
+            return self._record(light)
+        return _both_axes(self._blurring_pixels, light.contiguous())
 
     def _convolve(self, light: Tensor, transfer: Tensor) -> Tensor:
         count, grid = light.shape[-1], (self._grid, self._grid)
@@ -123,6 +129,11 @@ class Imager:
     def _grid(self) -> int:
         count: int = self._pixels.shape[1]
         return count if count == 2 * self.samples else int(next_fast_len(count, real=True))
+
+    @cached_property
+    def _blurring_pixels(self) -> Tensor:
+        rows: Tensor = torch.fft.irfft(torch.fft.rfft(self._pixels, self._grid) * self._blur[0], self._grid)
+        return rows[:, : self._pixels.shape[1]].contiguous()
 
     @cached_property
     def _blur(self) -> Tensor:
