@@ -24,6 +24,7 @@ TILT_PER_LENGTH = pi / 2
 """Radians of unit-RMS tilt that move the spot by one λF."""
 
 _MAX_SAMPLES = 320
+_MOST_CELLS = 1 << 18
 _OVERSAMPLING = 1.5
 
 
@@ -91,7 +92,7 @@ class StackModel:
     def spots(self, unknowns: Unknowns) -> Array:
         """Each plane at unit flux, without background."""
         imager = self._imager(unknowns, self._fine)
-        return imager.images(self._fields(imager, unknowns)).double().numpy()
+        return torch.cat([imager.images(fields) for fields in self._fields(imager, unknowns)]).double().numpy()
 
     def background(self, unknowns: Unknowns) -> Array:
         return np.asarray(unknowns.planes[:, BACKGROUND, None, None] + np.tensordot(unknowns.ramp, self._ramps, 1))
@@ -116,20 +117,27 @@ class StackModel:
         shapes = np.eye(len(self._defocus))[1 : terms + 1]
         travel = np.abs(self.window.z).max()
         modes = imager.modes(torch.from_numpy(np.vstack([shapes, self._defocus * travel])))
-        fields = self._fields(imager, unknowns)
-        settings = imager.by_settings(fields) if free.settings.any() else torch.empty(len(fields), 0, *spots.shape[1:])
+        planes = (
+            pair
+            for fields in self._fields(imager, unknowns)
+            for pair in zip(
+                fields,
+                imager.by_settings(fields) if free.settings.any() else torch.empty(len(fields), 0, *spots.shape[1:]),
+                strict=True,
+            )
+        )
         flat = torch.from_numpy(np.concatenate([np.ones_like(self._ramps[:1]), self._ramps])).float()
         where = unknowns.at(np.arange(len(unknowns.vector())))
-        for plane, field in enumerate(fields):
+        for plane, (field, settings) in enumerate(planes):
             spot = torch.from_numpy(spots[plane : plane + 1]).float()
-            images = torch.cat([imager.by_modes(field, modes, lights), settings[plane], spot, flat])
+            images = torch.cat([imager.by_modes(field, modes, lights), settings, spot, flat])
             own, flux = where.planes[plane], unknowns.planes[plane, FLUX]
             stretch = self.window.z[plane] / travel * exp(unknowns.settings[Z_SCALE])
             columns = np.r_[
                 where.phase,
                 where.settings[Z_SCALE],
                 where.light[:lights],
-                where.settings[: settings.shape[1]],
+                where.settings[: len(settings)],
                 own[[FLUX, BACKGROUND]],
                 where.ramp,
             ]
@@ -150,8 +158,10 @@ class StackModel:
         phases[:, 1:3] += unknowns.planes[:, SHIFT]
         return torch.from_numpy(phases)
 
-    def _fields(self, imager: Imager, unknowns: Unknowns) -> Tensor:
-        return imager.fields(self._phases(unknowns), torch.from_numpy(np.r_[0, unknowns.light]))
+    def _fields(self, imager: Imager, unknowns: Unknowns) -> Iterator[Tensor]:
+        """A few planes at a time, to bound the memory."""
+        for phases in self._phases(unknowns).split(max(_MOST_CELLS // imager.samples**2, 1)):
+            yield imager.fields(phases, torch.from_numpy(np.r_[0, unknowns.light]))
 
 
 def prior(unknowns: Unknowns) -> Array:
@@ -160,7 +170,8 @@ def prior(unknowns: Unknowns) -> Array:
     The planes' shifts sum to zero, so that tilt is the spot's mean position.
     """
     sigma = unknowns.filled(np.inf)
-    sigma.phase[2:], sigma.light[:], sigma.settings[:], sigma.planes[:, SHIFT] = 10, 0.3, (100, 3, 0.2, 0.2), 3
+    sigma.phase[2:] = [40 / zernike.mode_at(index + 1)[0] ** 2 for index in range(2, len(sigma.phase))]
+    sigma.light[:], sigma.settings[:], sigma.planes[:, SHIFT] = 0.3, (100, 3, 0.2, 0.2), 3
     planes = len(unknowns.planes)
     together = np.kron(np.ones((planes, planes)), np.diag([0, 0, 1e8, 1e8]))
     shared = len(sigma.vector()) - len(together)

@@ -72,9 +72,7 @@ def retrieve_like(
     terms, errors = (dict(zip(modes, (values * instrument.radian).tolist(), strict=True)) for values in (phase, spread))
     fit, error = _describe(solution, widening, instrument), float(np.linalg.norm(spread[2:])) * instrument.radian
     fault = verdict.fault_of_fit(fit, error, instrument)
-    reason = (
-        fault or f"the wavefront is known to {error * 1e9:.2g} nm RMS; the model misses {fit.misfit:.0%} of the spot"
-    )
+    reason = fault or f"the terms are known to {error * 1e9:.2g} nm RMS; the model misses {fit.misfit:.0%} of the spot"
     return Retrieval(fault is None, reason, terms, errors, fit), unknowns
 
 

@@ -72,7 +72,11 @@ def fit_response(actuator: str, stacks: Sequence[tuple[float, Retrieval]]) -> Re
     weights = commands / (commands @ commands)
     slopes = weights @ paths
     scatter = ((paths - np.outer(commands, slopes)) ** 2).sum(0)
-    sigmas = np.sqrt(np.maximum(weights**2 @ variances, scatter / max(len(good) - 2, 1) / (commands @ commands)))
+    sigmas = np.sqrt(weights**2 @ variances)
+    if len(good) > 2:
+        # An error that every stack shares cancels in a slope, so the scatter about the lines sets the sigmas' size.
+        for kind in (slice(0, 2), slice(2, None)):
+            sigmas[kind] *= np.sqrt(np.mean(scatter[kind] / variances.mean(0)[kind]) / (len(good) - 2))
     strength, variance = hypot(*slopes[2:]), float((paths[:, 2:] ** 2).sum())
     return Response(
         actuator,

@@ -80,7 +80,7 @@ class Retrieval:
 
     @property
     def error(self) -> float:
-        """The RMS error to expect of the wavefront, tilt aside."""
+        """The RMS error to expect of the terms together, tilt aside. Modes past their order are not counted."""
         return hypot(*(sigma for (n, _), sigma in self.sigmas.items() if n > 1)) if self.sigmas else inf
 
     def summary(self) -> dict[str, Any]:

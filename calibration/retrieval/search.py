@@ -28,6 +28,7 @@ from optibench.core import zernike
 from optibench.core.types import Array
 
 _SEARCH_PLANES = 5
+_SEARCH_ORDER = 8
 _STARTS = 8
 _CONVINCING = 0.03
 """A misfit below which no other start is tried."""
@@ -84,12 +85,13 @@ def _starts(
     if like is not None:
         plain = replace(plain, light=like.unknowns.light, settings=like.unknowns.settings)
         yield replace(plain, phase=np.r_[plain.phase[:2], like.unknowns.phase[2:]]), [order]
-    yield plain, sorted({4, order})
+    last = sorted({min(order, _SEARCH_ORDER), order})
+    yield plain, sorted({4, *last})
     random = np.random.default_rng(0)
     for attempt in range(_STARTS - 1):
         start = plain.up_to(4)
         start.phase[2:] += random.normal(0, 0.3, len(start.phase) - 2)
-        yield start, sorted({4, min(6, order), order}) if attempt % 2 else [order]
+        yield start, sorted({4, min(6, order), *last}) if attempt % 2 else last
 
 
 def _from_moments(window: Window, instrument: Instrument) -> Unknowns:
@@ -136,7 +138,7 @@ def _climb(
             unknowns = _lit(model, unknowns)
         free = unknowns.filled(1)
         free.light[:] = free.settings[:] = 0
-        free.settings[[SPREAD, Z_SCALE]], free.planes[:, SHIFT] = optics, order == orders[-1]
+        free.settings[[SPREAD, Z_SCALE]], free.planes[:, SHIFT] = optics, order >= min(orders[-1], _SEARCH_ORDER)
         solution = solve(model, noise, unknowns, free, steps=15, tolerance=0.03)
         unknowns = solution.unknowns
     return solution

@@ -12,6 +12,10 @@ from optibench.core.types import Array
 
 _DAMPING = 1e-4
 _SHORT = 0.15  # radians RMS
+_UNSEEN = 3
+"""The variance of the error that all planes share, over the part on which they disagree. It is empirical: with
+modes past the fitted order, the true error is about twice what the disagreement alone suggests.
+"""
 
 
 class _Plane(NamedTuple):
@@ -40,7 +44,7 @@ class Solution:
     def sigmas(self) -> tuple[Unknowns, float]:
         """Standard deviations, and the factor by which they exceed the noise's alone.
 
-        That factor is the Birge ratio of the planes: how much better each would be fitted by unknowns of its own,
+        That factor comes from the planes' Birge ratio: how much better each would be fitted by unknowns of its own,
         over what noise explains. It sees a model's faults on the scale of the modes, where χ² per pixel does not.
         """
         information, score = _total(self.planes)
@@ -54,7 +58,8 @@ class Solution:
             resolved = values > 1e-4
             gain += np.sum((plane.score * scale @ vectors[:, resolved]) ** 2 / values[resolved])
             freedom += resolved.sum()
-        widening = float(np.sqrt(max(gain / max(freedom, 1), 1)))
+        ratio, chance = gain / max(freedom, 1), 3 * np.sqrt(2 / max(freedom, 1))
+        widening = float(np.sqrt(max(ratio, 1) + _UNSEEN * max(ratio - 1 - chance, 0)))
         sigmas = np.zeros(len(self.free))
         sigmas[self.free] = np.sqrt(np.abs(np.diag(covariance))) * widening
         return self.unknowns.at(sigmas), widening

@@ -16,7 +16,7 @@ from optibench.core.files import existing_file, naming
 from optibench.core.types import Array, FilePath
 
 MAX_PLANES = 256
-MAX_PIXELS = 1 << 29
+MAX_PIXELS = 500_000_000
 SMALLEST = 16
 
 
@@ -60,7 +60,7 @@ def _check_shape(shape: Sequence[int]) -> None:
     if not 1 <= planes <= MAX_PLANES or min(rows, columns) < SMALLEST or prod(shape) > MAX_PIXELS:
         raise InputError(
             f"{planes} planes of {rows} × {columns} pixels are outside the limits: 1 to {MAX_PLANES} planes, at least "
-            f"{SMALLEST} pixels across, and {MAX_PIXELS >> 20} million in all; check the axes, or crop the stack"
+            f"{SMALLEST} pixels across, and {MAX_PIXELS:,} in all; check the axes, or crop the stack"
         )
 
 
@@ -154,7 +154,7 @@ def _in_tiff(tiff: tifffile.TiffFile, key: str | None) -> _Stored:
     paged = key is None and len(series) > 1 and all(len(s.shape) == 2 and s.shape == series[0].shape for s in series)
     chosen = series if paged else [series[int(_choose([str(n) for n in range(len(series))], key, "series"))]]
     if sum(part.size for part in chosen) > MAX_PIXELS:
-        raise InputError(f"it holds more than {MAX_PIXELS >> 20} million pixels, which is the limit; crop the stack")
+        raise InputError(f"it holds more than {MAX_PIXELS:,} pixels, which is the limit; crop the stack")
     if _is_cut_short(tiff):
         raise InputError("it is cut short, so that planes are missing; copy it again")
     if paged:

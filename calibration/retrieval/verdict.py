@@ -13,9 +13,10 @@ MOST_SATURATED = 0.2
 MOST_MISFIT = 0.25
 MOST_LOST = 0.15
 MOST_RESCALING = 1.12
-MOST_ERROR = 1 / 20
-"""In waves."""
+MOST_NOISE, MOST_ERROR = 1 / 25, 1 / 10
+"""Waves RMS. Past the first, a fit to noisy frames is too far from linear for its sigmas to hold."""
 _MOST_CLIPPED = 0.15
+_STILL = 0.3
 _CHECK = "check the pixel, z step, NA, index and wavelength"
 
 
@@ -45,6 +46,8 @@ def fault_of_fit(fit: StackFit, error: float, instrument: Instrument) -> str | N
             f"the background is clipped in about {clipped:.0%} of the pixels, which mimics aberration; "
             "use the raw frames, or raise the camera's black level"
         )
+    if fit.z_scale < _STILL:
+        return "the planes differ far less than the z step implies; check that step, and that the stage moved"
     if fit.misfit > MOST_MISFIT:
         return (
             f"the model misses {fit.misfit:.0%} of the spot, past the limit of {MOST_MISFIT:.0%}; {_CHECK}, "
@@ -52,11 +55,11 @@ def fault_of_fit(fit: StackFit, error: float, instrument: Instrument) -> str | N
         )
     if fit.lost > MOST_LOST:
         return f"{fit.lost:.0%} of the light misses even the sharpest plane's frame; centre the spot in a wider one"
-    if not error <= MOST_ERROR * instrument.wavelength:
-        cause = "the stack is too faint or too shallow"
-        if fit.widening > 2:
-            cause = f"the planes disagree; {_CHECK}, or fit a higher order"
-        return f"the wavefront is uncertain by {error * 1e9:.0f} nm RMS, more than λ/{1 / MOST_ERROR:.0f}: {cause}"
+    uncertain = f"the terms are uncertain by {error * 1e9:.0f} nm RMS"
+    if not error / fit.widening <= MOST_NOISE * instrument.wavelength:
+        return f"{uncertain}: the stack is too faint, too shallow, or its source too large"
+    if error > MOST_ERROR * instrument.wavelength:
+        return f"{uncertain}, since the planes disagree; {_CHECK}, or fit a higher order"
     for name, scale in (("pixel", fit.pixel_scale or 1.0), ("z step", fit.z_scale)):
         if not 1 / MOST_RESCALING <= scale <= MOST_RESCALING:
             return f"the scale is wrong: the stack fits a {name} {scale:.2f} times the stated one; {_CHECK}"

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from optibench.calibration.retrieval.instrument import Instrument
+from optibench.core.errors import InputError
 from optibench.core.types import Array, Roi
 
 MAX_WIDTH = 256
 """Of a window, in λF."""
+MAX_FITTED = 10_000_000
 _FINEST = 0.5
 """Pixels are binned up to this pitch in λF, which still holds all the detail that light has."""
 _MARGIN = 4
@@ -105,6 +107,11 @@ def cut_window(frames: Array, z: Array, instrument: Instrument, spot: Roi) -> Wi
     pitch = instrument.pitch * binning
     width = max(1.1 * max(spot.shape) * instrument.pitch, 2 * instrument.blur_radius(z), 16) + 2 * _MARGIN
     size = min(max(ceil(min(width, MAX_WIDTH) / pitch), 16), max(frames.shape[1:]) // binning)
+    if len(frames) * size**2 > MAX_FITTED:
+        raise InputError(
+            f"the spot covers {size} × {size} pixels in each of {len(frames)} planes, past the limit of "
+            f"{MAX_FITTED:,} pixels in all; use fewer planes"
+        )
     side = size * binning
     top, left = (
         int(np.clip(centre - side // 2, min(length - side, 0), max(length - side, 0)))

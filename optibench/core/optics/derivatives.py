@@ -71,11 +71,10 @@ class Imager:
     def by_settings(self, fields: Tensor) -> Tensor:
         """Batch × 3 × rows × columns: derivatives by `spread`, by `sharpness` and by the logarithm of `pitch`."""
         light = propagation.intensity(self._focus(fields))
-        more, sharper = _STEP * (0.1 + self.spread), 0.02 if self.sharpness < 0.5 else -0.02
-        transfers = [
-            (replace(self, spread=self.spread + more)._transfer(self._grid) - self._blur) / more,
-            (replace(self, sharpness=self.sharpness + sharper)._transfer(self._grid) - self._blur) / sharper,
-        ]
+        more, low, high = _STEP * (0.1 + self.spread), max(self.sharpness - 0.02, 0), min(self.sharpness + 0.02, 1)
+        softer, sharper = (replace(self, sharpness=share)._transfer(self._grid) for share in (low, high))
+        broader = replace(self, spread=self.spread + more)._transfer(self._grid)
+        transfers = [(broader - self._blur) / more, (sharper - softer) / (high - low)]
         blurred = self._convolve(light, self._blur)
         wider, narrower = (self._matrix(self.pitch * exp(sign * _STEP)) for sign in (1, -1))
         by_pitch = (_both_axes(wider, blurred) - _both_axes(narrower, blurred)) / (2 * _STEP)
