@@ -10,6 +10,7 @@ from benchmarks.hcipy_stacks import BENCH, DRY, MODES, WATER, random_wavefront
 from benchmarks.measure import Row, at_least, at_most, race
 from optibench.calibration.retrieval import Instrument, fit_influence, read_pokes, read_stack, retrieve
 from optibench.core.lens import orders
+from optibench.core.types import Roi
 from peers import relative_l2
 
 BEAD_FILE = "psf/pyotf_bead/psf_wl520nm_z300nm_x130nm_na0.85_n1.0.tif"
@@ -70,13 +71,13 @@ def against_the_bound(seeds):
     yield within("share of terms within 2 sigma (claimed 0.954)", np.mean(np.less(deviations, 2)), 0.93, 0.98)
 
 
-def _pyotf(frames):
-    """pyotf with the settings of its own example for this stack, on every pixel that it is given."""
+def _pyotf(frames, size=256, background=1.1):
+    """pyotf's model. The defaults are those of its own example for this stack."""
     from pyotf.phaseretrieval import retrieve_phase
     from pyotf.utils import prep_data_for_PR
 
     settings = {"wl": 520, "na": 0.85, "ni": 1.0, "res": 130, "zres": 300}
-    found = retrieve_phase(prep_data_for_PR(frames, frames.shape[-1], 1.1), settings, 100, 1e-4, 1e-4)
+    found = retrieve_phase(prep_data_for_PR(frames, size, background), settings, 100, 1e-4, 1e-4)
     found.fit_to_zernikes(45)
     return found.model.PSFi
 
@@ -100,18 +101,16 @@ def bead():
         value = in_sheet_convention(noll, found.terms[orders.mode_of(noll, "noll")], BEAD)
         yield within(f"bead stack, Z{noll}, rad", value, *limits)
 
-    top, left, size, _ = found.fit.roi
-    window = np.s_[:, top : top + size, left : left + size]
-    cropped = np.ascontiguousarray(frames[window])
-    ours = residual(cropped.astype(float), found.fit.model)
-    whole, alike = (residual(cropped.astype(float), model) for model in (_pyotf(frames)[window], _pyotf(cropped)))
-    print(f"       on {size} x {size} pixels: optibench {ours:.3f}; pyotf {whole:.3f}, or {alike:.3f} given only those")
-    yield at_most("bead stack, residual over pyotf's", ours / whole, 0.5)
-    yield at_most("bead stack, residual over pyotf's, pyotf given optibench's window", ours / alike, 0.5)
-    contenders = (lambda: retrieve(frames, BEAD, BEAD_STEP), lambda: _pyotf(frames), lambda: _pyotf(cropped))
-    ours, whole, alike = race(*contenders, rounds=3, calls=1)
-    print(f"       optibench {ours:.2f} s; pyotf {whole:.2f} s, or {alike:.2f} s given only optibench's window")
-    yield at_least("bead stack, times as fast as pyotf, both given the whole file", whole / ours, 5)
+    window = np.s_[:, *found.fit.roi.within(Roi(0, 0, *frames.shape[1:]))]
+    data = frames[window].astype(float)
+    ours = residual(data, found.fit.model)
+    usual, best = (residual(data, _pyotf(frames, background=factor)[window]) for factor in (1.1, 1.5))
+    print(f"       residual on {data.shape}: optibench {ours:.3f}; pyotf {usual:.3f}, or {best:.3f} at background x1.5")
+    yield at_most("bead stack, residual over pyotf's lower one", ours / min(usual, best), 0.5)
+    contenders = (lambda: retrieve(frames, BEAD, BEAD_STEP), lambda: _pyotf(frames), lambda: _pyotf(frames, size=128))
+    ours, whole, cropped = race(*contenders, rounds=3, calls=1)
+    print(f"       optibench {ours:.2f} s; pyotf {whole:.2f} s, or {cropped:.2f} s if told to crop to 128 x 128")
+    yield at_least("bead stack, times as fast as pyotf, with its example's settings", whole / ours, 5)
 
 
 def mirror():

@@ -135,6 +135,7 @@ FAULTS = {
     "shuffled": (lambda psfs: BENCH.record(psfs[[0, 3, 2, 4, 1]], 0), "model misses"),
     "two sources": (lambda psfs: BENCH.record(psfs + np.roll(psfs, 9, 1) / 2, 0), "model misses"),
     "clipped": (lambda psfs: np.maximum(BENCH.record(psfs, 0), 150), "clipped"),
+    "cut off": (lambda psfs: BENCH.record(psfs[:, 32:], 0), "misses even the sharpest"),
     "faint": (lambda psfs: BENCH.record(psfs / 100, 0), "faint"),
 }
 

@@ -42,7 +42,7 @@ def tiff(array, axes, **options):
 
 READABLE = {
     "pages.tif": (pages, {}),
-    "plain.TIFF": (lambda file: tifffile.imwrite(file, STACK, compression="zlib", byteorder=">"), {}),
+    "plain.TIFF": (lambda file: tifffile.imwrite(file, STACK, compression="lzw", byteorder=">"), {}),
     "appended.tif": (appended, {}),
     "imagej.tif": (tiff(STACK, "ZYX", imagej=True), {}),
     "imagej-one-directory.tif": (tiff(STACK, "ZYX", imagej=True, truncate=True), {}),
