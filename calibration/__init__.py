@@ -1,5 +1,24 @@
 """What estimates a calibration, from camera frames alone."""
 
-from optibench.calibration.procedure import CalibrationFailedError, calibrate
+from optibench.calibration.procedure import CalibrationFailedError, calibrate, fit_twin, refit, validate
+from optibench.calibration.refinement import refine
+from optibench.calibration.screen.procedure import measure_screen
+from optibench.calibration.sensor import measure_sensor
+from optibench.calibration.spot import find_focus, measure_settling
+from optibench.calibration.upkeep import check, recentre, settle_sign
 
-__all__ = ["CalibrationFailedError", "calibrate"]
+__all__ = [
+    "CalibrationFailedError",
+    "calibrate",
+    "check",
+    "find_focus",
+    "fit_twin",
+    "measure_screen",
+    "measure_sensor",
+    "measure_settling",
+    "recentre",
+    "refine",
+    "refit",
+    "settle_sign",
+    "validate",
+]

@@ -44,16 +44,17 @@ def device(request):
 
 @pytest.fixture(scope="session")
 def calibrated_once(tmp_path_factory):
-    """Calibrates each kind of bench when it is first asked for: a strong, reversed mirror or a weak one."""
+    """Calibrates each bench when it is first asked for: a strong, reversed mirror or a weak one."""
     files = {}
 
-    def get(colour):
-        if colour not in files:
-            file = write_bench(tmp_path_factory.mktemp(colour), seed=1 if colour == "mono" else 9, colour=colour)
+    def get(kind):
+        if kind not in files:
+            seed, colour = {"mono": (1, "mono"), "RGGB": (9, "RGGB")}[kind]
+            file = write_bench(tmp_path_factory.mktemp(kind), seed, colour)
             with ob.Bench.open(file) as bench:
                 calibrate(bench)
-            files[colour] = file
-        return files[colour]
+            files[kind] = file
+        return files[kind]
 
     return get
 

@@ -80,7 +80,11 @@ class GenICamCamera(Camera):
             producers.close_camera(opened.acquirer)
 
     def identity(self) -> dict[str, Any]:
-        return {"sensor": "{} × {}, {}".format(*self.info.shape, self.info.bayer or "mono")}
+        return {
+            "sensor": "{} × {}, {}".format(*self.info.shape, self.info.bayer or "mono"),
+            "camera's bits": self.info.bits,
+            "camera's gain": self._history.levels.get("gain"),
+        }
 
     def status(self) -> dict[str, Any]:
         from optibench.drivers.genicam.sdk import translating

@@ -21,8 +21,9 @@ from optibench.core.errors import DeviceError
 from optibench.core.mirror import plate
 from optibench.core.optics import Sensor
 from optibench.core.records import Frame, site_masks
-from optibench.core.spectrum import Spectrum
+from optibench.core.spectrum import LONGEST, SHORTEST, Spectrum
 from optibench.core.types import Array, Roi, Shape
+from optibench.drivers.sim.light import Renderer
 from optibench.drivers.sim.world import World
 
 _STAGE_SPEED = 2e-3
@@ -73,7 +74,10 @@ class SimCamera(_Simulated, Camera):
         super().__init__(options, context)
         self._sensor = Sensor()
         self._noise = torch.Generator().manual_seed(self._simulation.seed)
-        self._dyes = [_dye(centre) for centre in (610e-9, 535e-9, 460e-9)]
+        dyes = [_dye(centre) for centre in (610e-9, 535e-9, 460e-9)]
+        self._renderer = Renderer(
+            self.world, dyes if self.info.bayer else [Spectrum.table([SHORTEST, LONGEST], [1, 1])]
+        )
 
     @property
     def serial(self) -> str:
@@ -85,14 +89,15 @@ class SimCamera(_Simulated, Camera):
         return CameraInfo((height, width), self._sensor.bits, (20e-6, 10.0), None if colour == "mono" else colour)
 
     def grab(self, roi: Roi, exposure: float) -> Frame:
-        info = self.info
-        if info.bayer is None:
-            flux = self.world.flux(info.shape, roi, None)
-        else:
-            colours = torch.stack([self.world.flux(info.shape, roi, dye) for dye in self._dyes])
-            flux = (colours * torch.from_numpy(site_masks(info.bayer, roi))).sum(0)
+        truth, electrons = self.world.truth, self._renderer.electrons(roi, exposure)
+        if bayer := self.info.bayer:
+            electrons *= torch.from_numpy(site_masks(bayer, roi))
+        electrons = electrons.sum(0) + truth.dark_current * exposure
+        rows, columns = (truth.hot[:, axis].astype(int) - roi[axis] for axis in (0, 1))
+        inside = (rows >= 0) & (rows < roi.height) & (columns >= 0) & (columns < roi.width)
+        electrons.numpy()[rows[inside], columns[inside]] += truth.hot[inside, 2] * exposure
         self.context.clock.sleep(exposure)
-        return Frame(self._sensor.read(flux * exposure, self._noise).numpy().astype(np.uint16), roi, exposure)
+        return Frame(self._sensor.read(electrons, self._noise).numpy().astype(np.uint16), roi, exposure)
 
 
 class SimSource(_Simulated, Source):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from optibench.core.bench import Bench
-from optibench.core.bench.exposure import black_level, expose
+from optibench.core.bench.exposure import expose, rough_sensor
 from optibench.core.devices import ARMS, Part
 from optibench.core.errors import DeviceError
 from optibench.core.mirror.plate import SEGMENTS
@@ -195,12 +195,12 @@ class TestLightPath:
     def spot(self, bench: Bench) -> tuple[Roi, float, float]:
         """The region around the lit spot, its black level, and an exposure that suits it."""
         sensor = bench.camera.info.sensor
-        black = black_level(bench, _middle(bench, 256), _exposure(bench, 0))
+        rough = rough_sensor(bench, _middle(bench, 256))
         bench.relax()
         bench.light(source=True)
-        frame = expose(bench, sensor, black)
+        frame = expose(bench, sensor, rough)
         row, column = np.unravel_index(frame.pixels.argmax(), sensor.shape)
-        return Roi.around((int(row), int(column)), (96, 96)).overlap(sensor), black, frame.exposure
+        return Roi.around((int(row), int(column)), (96, 96)).overlap(sensor), rough.black, frame.exposure
 
     def test_the_source_goes_dark_and_light_by_the_next_frame(
         self, bench: Bench, spot: tuple[Roi, float, float]
@@ -233,9 +233,10 @@ class TestLightPath:
             pytest.skip("this bench has no screen")
         roi, green = _middle(bench, 64), np.zeros((*bench.screen.shape, 3), np.uint8)
         green[..., 1] = 255
-        black = black_level(bench, roi, _exposure(bench, 0))
+        rough = rough_sensor(bench, roi)
+        black = rough.black
         bench.show(green)
-        lit = expose(bench, roi, black)
+        lit = expose(bench, roi, rough)
         for on in (False, True, False):
             bench.show(green if on else None)
             share = (bench.grab(lit.exposure, roi).pixels.mean() - black) / (lit.pixels.mean() - black)

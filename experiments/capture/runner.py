@@ -1,16 +1,20 @@
 """Carrying out a plan."""
 
+import logging
+
 from optibench.calibration import calibrate
 from optibench.core.bench import Bench
-from optibench.core.bench.staging import Staging, scale_for
+from optibench.core.bench.staging import Staging
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import InputError
 from optibench.core.files import naming
 from optibench.core.storage.run import Condition, RunWriter, refuse_existing
-from optibench.core.twin import bench_optics
+from optibench.core.twin import Twin, bench_optics
 from optibench.core.types import FilePath, Progress, Shape, silent, tracked
 from optibench.experiments.capture.plan import MAX_SCENES, Plan
 from optibench.experiments.datasets import find_photos, read_photo
+
+_log = logging.getLogger(__name__)
 
 
 def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silent) -> None:
@@ -20,7 +24,8 @@ def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silen
     for entry in plan.lenses:
         lenses.append(entry.read())
         with naming(entry.file):
-            scale_for(bench, lenses[-1], plan.sensor_pixels_per_scene_pixel)
+            if lenses[-1].scale is None:  # a lens's own scale depends on the calibration
+                Twin.nominal(bench.settings).scale_for(lenses[-1], plan.sensor_pixels_per_scene_pixel)
             bench_optics(bench.settings).window(lenses[-1].untilted(), spill=0.02)  # refuses an absurd blur
     photos = find_photos(plan.scenes)[: plan.first_scenes]
     if len(photos) > MAX_SCENES:
@@ -33,6 +38,8 @@ def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silen
         fits = [bench.fit(lens, scale=plan.sensor_pixels_per_scene_pixel, progress=progress) for lens in lenses]
         stagings = [bench.staging(fit) for fit in fits]
         largest = (max(rows for rows, _ in shapes), max(columns for _, columns in shapes))
+        for told in dict.fromkeys(filter(None, (staging.beyond_field(largest) for staging in stagings))):
+            _log.warning("%s", told)
         provenance = {
             "plan": plan.model_dump(mode="json"),
             "settings": bench.settings.model_dump(mode="json"),
@@ -48,8 +55,9 @@ def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silen
             provenance=provenance,
         ) as run:
             for index, (staging, condition) in enumerate(zip(stagings, run.conditions, strict=True)):
-                bench.load_staged(staging)
-                run.add_psf(index, bench.measure_psf())
+                bench.load(staging)
+                measured = bench.measure_psf()
+                run.add_psf(index, measured, bench.likeness(measured))
                 for scene in tracked(range(len(photos)), f"Capturing through {condition.name}", progress):
                     run.add_capture(index, bench.capture(run.scene(scene), condition.roi))
 

@@ -9,7 +9,8 @@ import torch
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import ModelUnavailableError
 from optibench.core.optics import Blur
-from optibench.core.resampling import scene_kernel, to_srgb
+from optibench.core.optics.warping import scene_kernel
+from optibench.core.resampling import to_srgb
 from optibench.core.storage.run import Run
 from optibench.core.types import Array, Progress, silent, tracked
 from optibench.experiments.attacks import least_squares
@@ -77,7 +78,7 @@ def mean_scores(scenes: Sequence[SceneResult]) -> dict[str, Fidelity]:
 def _attack(run: Run, condition: int, scene: int) -> SceneResult:
     """The attacker has the twin's PSF and all that the sensor recorded, margins included; never the original."""
     capture, about, original = run.capture(condition, scene), run.conditions[condition], run.scene(scene)
-    kernel = torch.from_numpy(scene_kernel(about.psfs["screen"].image, about.scale))
+    kernel = torch.from_numpy(scene_kernel(about.psfs["screen"].image, capture.footprint.linear))
     blur = Blur(kernel, capture.footprint.shape, capture.view)
     seen = capture.develop(capture.view)
     restored = least_squares(torch.from_numpy(seen), blur).numpy()

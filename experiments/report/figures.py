@@ -1,6 +1,6 @@
 """Pictures of wavefronts and PSFs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -46,6 +46,27 @@ def psf_figure(psfs: Mapping[str, Array], pixel: float, scale: float) -> Figure:
     curves.set(xlim=(0, 0.5), ylim=(1e-4, 1), xlabel="cycles per scene pixel")
     curves.set_title("MTF, RMS over directions", fontsize=11)
     curves.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def comparison_figure(title: str, rows: Sequence[tuple[Array, Array, Array]], errors_nm: Sequence[float]) -> Figure:
+    """For each frame's data, model and noise: the first two on one scale, and their difference over the noise."""
+    figure = Figure(figsize=(1.4 + 2.5 * len(rows), 7.9), layout="constrained")
+    figure.suptitle(title, fontsize=11)
+    panels = figure.subplots(3, len(rows), squeeze=False)
+    for column, (data, model, noise), error in zip(panels.T, rows, errors_nm, strict=True):
+        top = float(np.quantile(model[model > model.max() / 1e3], 0.99))
+        for axes, image in zip(column, (data, model), strict=False):
+            light = axes.imshow(np.sqrt(np.clip(image / top, 0, 1)), cmap="inferno", vmin=0, vmax=1)
+        missed = column[2].imshow((data - model) / noise, cmap="RdBu_r", vmin=-5, vmax=5)
+        column[0].set_title(f"{error:.1f} nm RMS", fontsize=10)
+        column[2].set_xlabel(f"{len(data)} pixels", fontsize=9)
+    for axes in panels.flat:
+        axes.set(xticks=[], yticks=[])
+    for axes, name in zip(panels[:, 0], ("Data", "Model", "Residual"), strict=True):
+        axes.set_ylabel(name)
+    figure.colorbar(light, ax=panels[:2].ravel().tolist(), label="square root of the light", shrink=0.8)
+    figure.colorbar(missed, ax=panels[2].tolist(), label="times the noise", shrink=0.9)
     return figure
 
 

@@ -6,7 +6,6 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
@@ -43,17 +42,15 @@ def write_report(
 def _describe(run: Run, index: int, scenes: Sequence[SceneResult]) -> dict[str, Any]:
     condition, measured = run.conditions[index], run.measured_psf(index)
     psfs = {name.title(): condition.psfs[name].image[0] for name in ("designed", "reachable")}
-    correlation = None
     if measured is not None:
         psfs["Measured"] = measured.image[0]
-        correlation = float(np.corrcoef(psfs["Measured"].ravel(), psfs["Reachable"].ravel())[0, 1])
     picture = BytesIO()
     pixel = run.provenance["settings"]["camera"]["pixel"]
     psf_figure(psfs, pixel, condition.scale).savefig(picture, format="png", dpi=130)
     return {
         "about": condition,
         "figure": _data_url(picture),
-        "correlation": correlation,
+        "correlation": run.likeness(index),
         "gallery": [scene for scene in scenes if scene.images],
         "count": len(scenes),
         "means": mean_scores(scenes),

@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from optibench.cli import bench, checks, devices, lens, retrieve, runs
+from optibench.cli import bench, calibrate, checks, devices, lens, retrieve, runs
 from optibench.core.errors import OptibenchError
 from optibench.core.version import VERSION
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (
-    *(runs.demo, bench.init, checks.doctor, checks.first_day, devices.stage, bench.calibrate),
+    *(runs.demo, bench.init, checks.doctor, checks.first_day, devices.stage, calibrate.calibrate, calibrate.check),
     *(lens.psf, devices.load, runs.capture, runs.report, runs.info),
     *(retrieve.retrieve, retrieve.influence),
 ):

@@ -56,6 +56,7 @@ def load(
     bench: BenchFile,
     hold: Hold = None,
     verify: Annotated[bool, Option(help="Measure the PSF, and compare it with the twin's.")] = True,
+    refine: Annotated[bool, Option("--refine", help="Correct it in closed loop, from frames of the source.")] = False,
     source: Lit = False,
     save: Save = None,
     wavelength: Wavelength = None,
@@ -63,9 +64,10 @@ def load(
 ) -> None:
     """Put a lens on the mirror, verify its PSF, and hold it until told to stop."""
     lens, seconds = read(file, wavelength=wavelength), _seconds(hold)
+    from optibench import calibration
     from optibench.core.bench import Bench
     from optibench.core.mirror.voltages import save_voltages
-    from optibench.workflows.holding import LEAST_CORRELATION, psf_correlation
+    from optibench.workflows.holding import LEAST_CORRELATION
 
     with Bench.open(bench) as opened:
         with progress_bars() as progress:
@@ -73,16 +75,29 @@ def load(
         if save:
             save_voltages(fit.used.volts, save)
         opened.load(fit)
-        correlation = psf_correlation(opened, fit) if verify else None
+        errors = []
+        if refine:
+            with progress_bars() as progress:
+                errors = calibration.refine(opened, progress).errors_nm
+        correlation = opened.likeness(opened.measure_psf()) if verify else None
         if correlation is not None and not correlation >= LEAST_CORRELATION:
             raise CalibrationError(
                 f"the measured PSF is not the lens's: it correlates with the twin's by {correlation:.2f}, under "
                 f"{LEAST_CORRELATION}; run `optibench calibrate`, or hold it anyway with --no-verify"
             )
         lines = [fit.verdict()]
+        if errors:
+            lines.append(f"Refining took the measured error from {errors[0]:.1f} to {errors[-1]:.1f} nm RMS.")
         if correlation is not None:
             lines.append(f"The measured PSF correlates with the twin's by {correlation:.3f}.")
-        _hold(opened, seconds, source, as_json, fit.summary() | {"psf_correlation": correlation}, lines)
+        _hold(
+            opened,
+            seconds,
+            source,
+            as_json,
+            fit.summary() | {"psf_correlation": correlation, "refined_errors_nm": errors},
+            lines,
+        )
 
 
 @app.command()

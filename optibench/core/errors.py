@@ -33,6 +33,10 @@ class DeviceError(OptibenchError):
         self.cause, self.remedy = cause, remedy
 
 
+class LightError(DeviceError):
+    """The devices work, but the camera gets no light, too much, or an unsteady one."""
+
+
 class CalibrationError(OptibenchError):
     """A calibration is absent, belongs to another bench, or could not be made."""
 

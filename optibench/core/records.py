@@ -1,11 +1,11 @@
-"""What a bench records, and how a raw capture becomes an image. All of it needs only NumPy."""
+"""What a bench records, and how a raw capture becomes an image. Only developing it needs torch."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from optibench.core.resampling import area_matrix
+from optibench.core import geometry
 from optibench.core.types import Array, Roi, Shape
 
 
@@ -40,32 +40,58 @@ class Psf:
 class Response:
     """How the camera sees the screen at one exposure.
 
-    `mixing[c, p]` is the signal, above `black`, in colour c when primary p is fully lit. A mono camera takes
-    one frame for each primary, and those frames are its colours.
+    `mixing[c, p]` is the signal, above `black[c]`, in colour c when primary p is fully lit. A mono camera takes
+    one frame for each primary, and those frames are its colours. `hot` is the row, column and excess of each hot pixel.
     """
 
     exposure: float
-    black: float
+    black: Array
     mixing: Array
     bayer: str | None
+    hot: Array
+    ceiling: float
 
 
 class Footprint(NamedTuple):
     """Where a scene lies on the sensor, once it is shifted as its PSF's window is.
 
-    `top` and `left` are the scene's edges, where sensor pixel j spans j to j + 1. `scale` is sensor pixels
-    per scene pixel.
+    `matrix` maps the scene's pixels to the sensor's, as in `optibench.core.geometry`.
     """
 
-    top: float
-    left: float
-    scale: float
+    matrix: Array
     height: int
     width: int
 
     @property
     def shape(self) -> Shape:
         return self.height, self.width
+
+    @property
+    def linear(self) -> Array:
+        """The map near the scene's middle, as 2 × 2."""
+        return geometry.jacobian(self.matrix, np.divide(self.shape, 2))
+
+    @property
+    def scale(self) -> float:
+        """Sensor pixels per scene pixel."""
+        return geometry.scale_at(self.matrix, np.divide(self.shape, 2))
+
+    def on_sensor(self, margin: int = 0) -> Roi:
+        """The sensor's pixels around the scene and so many more of its own pixels."""
+        return geometry.bounding(geometry.mapped(self.matrix, geometry.corners(Roi(0, 0, *self.shape).grown(margin))))
+
+
+def less_hot_pixels(signal: Array, roi: Roi, hot: Array, ceiling: float) -> Array:
+    """Take each hot pixel's excess out of (frames of) a region. One that saturates gets a neighbour's value."""
+    rows, columns = (hot[:, axis].astype(int) - roi[axis] for axis in (0, 1))
+    inside = (rows >= 0) & (rows < roi.height) & (columns >= 0) & (columns < roi.width)
+    rows, columns, excess = rows[inside], columns[inside], hot[inside, 2]
+    beside = np.where(columns >= 2, columns - 2, np.minimum(columns + 2, roi.width - 1))  # of the same colour
+    own = signal[..., rows, columns]
+    signal[..., rows, columns] = np.where(
+        (own < 0.9 * ceiling) & (excess < 0.5 * ceiling), own - excess, signal[..., rows, beside]
+    )
+    return signal
 
 
 def site_masks(bayer: str | None, roi: Roi) -> Array:
@@ -100,24 +126,30 @@ class Capture:
     @property
     def view(self) -> Roi:
         """The scene pixels that were recorded within the blur's reach, counted from the scene's first."""
-        place, roi = self.footprint, self.roi
-        first = np.ceil((np.array([roi.top, roi.left]) - (place.top, place.left)) / place.scale - 1e-6)
-        ends = (roi.top + roi.height - place.top, roi.left + roi.width - place.left)
-        counts = np.floor(np.array(ends) / place.scale + 1e-6) - first
+        place = self.footprint
         reach = int(np.ceil(self.margin / place.scale))
         blurred = Roi(0, 0, *place.shape).grown(reach)
-        return blurred.overlap(Roi(*(int(n) for n in (*first, *counts))))
+        if place.on_sensor(reach).overlap(self.roi) == place.on_sensor(reach):
+            return blurred
+        seen = geometry.inscribed(geometry.mapped(np.linalg.inv(place.matrix), geometry.corners(self.roi)))
+        both = np.vstack([geometry.corners(seen), geometry.corners(Roi(0, 0, *place.shape))])
+        return blurred.overlap(geometry.bounding(both))
 
     def develop(self, view: Roi | None = None) -> Array:
-        """Linear light on scene pixels, 1 being the screen's white: [R, G, B] × rows × columns.
+        """Linear light on scene pixels, 1 being the scene's white: [R, G, B] × rows × columns.
 
         By default it covers the scene alone; `capture.develop(capture.view)` adds the margins.
         """
-        place, roi = self.footprint, self.roi
+        import torch
+
+        from optibench.core.optics.warping import warp
+
+        place, roi, response = self.footprint, self.roi, self.response
         view = view or Roi(0, 0, *place.shape)
-        rows = area_matrix(place.top - roi.top + view.top * place.scale, place.scale, view.height, roi.height)
-        columns = area_matrix(place.left - roi.left + view.left * place.scale, place.scale, view.width, roi.width)
-        masks = np.broadcast_to(site_masks(self.response.bayer, roi), (3, *roi.shape))
-        signal = rows @ ((self.raw - np.float32(self.response.black)) * masks) @ columns.T
-        area = rows @ masks @ columns.T if self.response.bayer else place.scale**2
-        return np.asarray(np.einsum("pc,cij->pij", np.linalg.inv(self.response.mixing), signal / area), np.float32)
+        raw = less_hot_pixels(self.raw.astype(np.float32), roi, response.hot, response.ceiling)
+        masks = site_masks(response.bayer, roi)
+        light = torch.from_numpy((raw - response.black[:, None, None].astype(np.float32)) * masks)
+        signal = warp(light, roi, place.matrix, view)
+        if response.bayer:
+            signal /= warp(torch.from_numpy(masks), roi, place.matrix, view).clamp(min=1e-3)
+        return np.asarray(np.einsum("pc,cij->pij", np.linalg.inv(response.mixing), signal.numpy()), np.float32)

@@ -15,20 +15,6 @@ def area_matrix(start: float, step: float, count: int, cells: int) -> Array:
     return np.diff(covered, axis=0).astype(np.float32)
 
 
-def scene_kernel(psf: Array, scale: float) -> Array:
-    """A PSF on sensor pixels as the blur of one scene pixel on a grid of scene pixels, `scale` times wider.
-
-    The scene pixel emits over its area and the grid's cell collects over its own, which makes a triangle.
-    """
-
-    def triangles(size: int) -> Array:
-        half = int(np.ceil(size // 2 / scale))
-        distance = (np.arange(size) - size // 2) / scale - np.arange(-half, half + 1)[:, None]
-        return np.asarray(np.maximum(1 - np.abs(distance), 0), np.float32)
-
-    return np.asarray(triangles(psf.shape[-2]) @ psf @ triangles(psf.shape[-1]).T)
-
-
 def to_linear(image: Array) -> Array:
     """8-bit sRGB as linear light from 0 to 1."""
     levels = np.arange(256) / 255

@@ -36,6 +36,10 @@ class Band(Table):
     bandwidth: Width
 
     @property
+    def is_broad(self) -> bool:
+        return self.bandwidth > 0.03 * self.wavelength
+
+    @property
     def spectrum(self) -> Spectrum:
         return Spectrum.gaussian(self.wavelength, self.bandwidth)
 
@@ -70,6 +74,9 @@ class ScreenSettings(DeviceSettings):
 class SimulationSettings(Table):
     seed: Annotated[StrictInt, Field(ge=0)] = 0
     real_time: StrictBool = False
+    mirror: Literal["plate", "other"] = "plate"
+    source_diameter: Width = 50e-6
+    beam_walk: Annotated[float, Field(ge=0, le=0.3)] = 0.0
     colour: Literal["mono", "RGGB", "GRBG", "GBRG", "BGGR"] = "mono"
     camera_pixels: tuple[_Pixels, _Pixels] = (2448, 2048)
     screen_pixels: tuple[_Pixels, _Pixels] = (1920, 1080)

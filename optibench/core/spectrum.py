@@ -76,7 +76,7 @@ class Spectrum:
         wavelengths, weights = self._measure()
         return float(np.average(wavelengths, weights=weights))
 
-    def samples(self, path_range: float) -> list[tuple[float, float]]:
+    def samples(self, path_range: float, most: int | None = None) -> list[tuple[float, float]]:
         """Wavelengths, and weights that sum to 1, enough for a wavefront of this peak-to-valley (metres).
 
         They are the Gauss rule of the spectrum in wavenumber. Light from two points of the pupil beats
@@ -87,13 +87,16 @@ class Spectrum:
         wavelengths, weights = self._measure()
         low, high = 1 / wavelengths[-1], 1 / wavelengths[0]
         beats = (path_range + 4 * wavelengths[-1]) * (high - low)
-        nodes = min(int(1.8 * beats) + 2, int(np.count_nonzero(weights)))
+        nodes = min(int(1.8 * beats) + 2, int(np.count_nonzero(weights)), most or len(weights))
         t = (2 / wavelengths - low - high) / (high - low)
         root = np.sqrt(weights / weights.sum())
         polynomials = np.linalg.qr(root[:, None] * np.polynomial.chebyshev.chebvander(t, nodes - 1))[0]
         roots, vectors = np.linalg.eigh(polynomials.T @ (t[:, None] * polynomials))
         chosen = 2 / (roots * (high - low) + low + high)
         return list(zip(chosen.tolist(), (vectors[0] ** 2).tolist(), strict=True))
+
+    def at(self, wavelength: float) -> float:
+        return float(np.interp(wavelength, self.wavelengths, self.values, left=0, right=0))
 
     def _at(self, wavelengths: Array) -> Array:
         return np.asarray(np.interp(wavelengths, self.wavelengths, self.values))

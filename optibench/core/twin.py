@@ -4,10 +4,16 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Literal
 
+import numpy as np
+import torch
+
+from optibench.core.devices import ARMS
+from optibench.core.errors import InputError
 from optibench.core.lens import Lens
 from optibench.core.mirror.fit import LensFit, Method, fit_lens
 from optibench.core.mirror.model import MirrorModel
-from optibench.core.optics import Optics
+from optibench.core.optics import Optics, Wavefront
+from optibench.core.optics.path import LightPath, with_ghost
 from optibench.core.records import Psf
 from optibench.core.settings import BenchSettings
 from optibench.core.storage.calibration import Calibration
@@ -15,20 +21,17 @@ from optibench.core.types import Array, FilePath, Progress, Roi, silent
 
 Light = Literal["source", "screen"]
 
+_SAME_SCALE = 0.02
+_TYPED_SCALE = 0.06  # a scale that is typed to be one screen pixel's may be this far from the measured one
+_NEAR_AXIS = 8  # pixels; the arms rest for a spot that is nearer
+_LINES = 32  # wavelengths in a channel, at most; a scene's pixels blur the fine fringes that they leave
+_ARM_REACH = 0.95
+
 
 def bench_optics(settings: BenchSettings, light: Light = "source") -> Optics:
-    """The bench's path, for the point source (one channel) or for the screen (red, green and blue)."""
+    """The path as it is typed, for the point source (one channel) or for the screen (red, green and blue)."""
     spectra = [settings.source.spectrum] if light == "source" else settings.primaries
     return Optics(wavelengths=spectra, f_number=settings.f_number, pixel=settings.camera.pixel)
-
-
-def default_scale(settings: BenchSettings, lens: Lens) -> float:
-    """Sensor pixels per scene pixel: as the lens was designed for, or else the fewest whole screen pixels that
-    cover a Bayer cell.
-    """
-    if lens.scale is None:
-        return settings.screen_scale * ceil(2 / settings.screen_scale - 1e-6)
-    return lens.scale.scene_pixel_at(settings.f_number) / settings.camera.pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +61,42 @@ class Twin:
         """The sensor pixel at which a wavefront without tilt comes to focus."""
         return self.calibration.axis if self.calibration else (0, 0)
 
+    @property
+    def path(self) -> LightPath:
+        return self.calibration.path if self.calibration else LightPath(self.settings.f_number)
+
+    @property
+    def screen_scale(self) -> float:
+        """Sensor pixels across one screen pixel."""
+        screen = self.calibration and self.calibration.screen
+        return screen.scale(self.axis) if screen else self.settings.screen_scale
+
     def optics(self, light: Light = "source") -> Optics:
-        return bench_optics(self.settings, light)
+        """For a point: the source's own size is not in it."""
+        return replace(self.path.optics(bench_optics(self.settings, light)), lines=_LINES)
+
+    def scale_for(self, lens: Lens, asked: float | None = None, least: int = 1) -> float:
+        """Sensor pixels per scene pixel: as asked, or as the lens was designed for, or else the fewest whole screen
+        pixels that cover a Bayer cell. One that would misstate the lens's privacy is refused.
+        """
+        screen_scale = self.screen_scale
+        own = screen_scale * ceil(2 / screen_scale - 1e-6)
+        if lens.scale is not None:
+            own = lens.scale.scene_pixel_at(self.path.f_number) / self.settings.camera.pixel
+            if asked is not None and abs(asked / own - 1) > _SAME_SCALE:
+                raise InputError(
+                    f"the lens {lens.name!r} was designed for {own:.3g} sensor pixels per scene pixel on this bench, "
+                    f"not {asked:.3g}; use that scale, or remove the scale from the lens"
+                )
+        scale = own if asked is None else asked
+        if not least - 1e-6 <= scale <= 64:
+            raise InputError(f"{scale:.3g} sensor pixels per scene pixel is outside {least} to 64 on this camera")
+        if scale < screen_scale * (1 - _TYPED_SCALE):
+            raise InputError(
+                f"a scene pixel of {scale:.3g} sensor pixels is finer than a screen pixel, which covers "
+                f"{screen_scale:.3g}, so the screen itself would blur the scene; move it farther away"
+            )
+        return scale
 
     def fit(
         self,
@@ -70,18 +107,49 @@ class Twin:
         progress: Progress = silent,
     ) -> LensFit:
         """How much of a lens the mirror can make. Blur is judged at `scale` sensor pixels per scene pixel."""
-        pixel = (scale or default_scale(self.settings, lens)) * self.settings.camera.pixel
+        if scale is None:
+            designed = lens.scale and lens.scale.scene_pixel_at(self.path.f_number) / self.settings.camera.pixel
+            scale = designed or self.scale_for(lens)
+        pixel = scale * self.settings.camera.pixel
         optics = replace(self.optics(), wavelengths=[self.settings.source.wavelength], pixel=pixel)
         return fit_lens(lens, self.mirror, optics, method, progress)
 
+    def arm_drives(self, volts: Array) -> Array:
+        """The drives of the tilt arms that bring the spot of these voltages back to the axis, as far as they can."""
+        optics = self.optics()
+        away = np.array(optics.locate(self.mirror.lens(volts), (0, 0)).centre, float)
+        if self.mirror.arms is None or np.hypot(*away) < _NEAR_AXIS:
+            return np.zeros(ARMS)
+        drives = np.linalg.lstsq(self.mirror.arms, -optics.shift(torch.from_numpy(away)).opd[1:].numpy())[0]
+        return np.asarray(drives / max(np.abs(drives).max() / _ARM_REACH, 1))
+
+    def lens(self, volts: Array) -> Lens:
+        """The wavefront that `Bench.load` makes with these voltages, the arms' tilt included."""
+        arms = np.zeros(2) if self.mirror.arms is None else self.mirror.arms @ self.arm_drives(volts)
+        return self.mirror.plus(np.append(0, arms)).lens(volts)
+
     def psf(self, volts: Array, light: Light = "source") -> Psf:
-        """The PSF that these voltages will make, on the pixels that hold it."""
-        optics, lens = self.optics(light), self.mirror.lens(volts)
-        roi = optics.locate(lens, self.axis)
-        return Psf(optics.psf_on(lens, self.axis, roi).numpy(), roi)
+        """The PSF that these voltages will make, with the ghost, on the pixels that hold it."""
+        return self._image(volts, self.optics(light), self.as_seen if light == "source" else self.optics(light))
+
+    def source_image(self, volts: Array, shift: tuple[float, float] = (0, 0)) -> Psf:
+        """What the camera will see of the point source, which has a size, on the same pixels as its `psf`."""
+        return self._image(volts, self.as_seen, self.as_seen, shift)
+
+    @property
+    def as_seen(self) -> Optics:
+        """The optics of the real source."""
+        return replace(self.path.source_optics(bench_optics(self.settings)), lines=_LINES)
 
     def designed_psf(self, fit: LensFit, roi: Roi) -> Psf:
         """The designed lens's PSF for the point source, moved to where the mirror will put its own."""
-        tilt = {mode: opd for mode, opd in self.mirror.lens(fit.used.volts).terms.items() if mode[0] == 1}
+        tilt = {mode: opd for mode, opd in self.lens(fit.used.volts).terms.items() if mode[0] == 1}
         lens = Lens({**fit.designed.terms, **tilt})
         return Psf(self.optics().psf_on(lens, self.axis, roi).numpy(), roi)
+
+    def _image(self, volts: Array, optics: Optics, framing: Optics, shift: tuple[float, float] = (0, 0)) -> Psf:
+        wavefront = Wavefront.of(self.lens(volts))
+        roi = framing.locate(wavefront, self.axis)
+        image = optics.psf_on(wavefront, (self.axis[0] + shift[0], self.axis[1] + shift[1]), roi)
+        image, roi = with_ghost(image, roi, self.path.ghost, optics, framing, self.axis)
+        return Psf(image.numpy(), roi)

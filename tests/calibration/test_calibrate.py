@@ -1,131 +1,187 @@
+"""Whole calibrations of simulated benches, against their hidden truth."""
+
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import optibench as ob
-from benches import write_bench, write_drivers
-from optibench.calibration import CalibrationFailedError, calibrate
-from optibench.core.errors import CalibrationError, DeviceError
+from benches import write_drivers
+from optibench.calibration import CalibrationFailedError, calibrate, check, recentre, refine, settle_sign
+from optibench.core import geometry
+from optibench.core.errors import CalibrationError
+from optibench.core.measured import Ghost
 from optibench.core.storage.calibration import Calibration
-from optibench.drivers.sim import SimMirror, SimSource
+from optibench.core.types import Roi
 from optibench.workflows import scoring
+from optibench.workflows.calibrating import draw_validation
+from optibench.workflows.init import EXAMPLE_LENS
 
 both_cameras = pytest.mark.parametrize("calibrated", ["mono", "RGGB"], indirect=True)
+SMALL = {"camera_pixels": [1024, 900]}
+
+
+def disturb(bench, **changes):
+    world = bench.mirror.world
+    world.truth = replace(world.truth, **{name: getattr(world.truth, name) + more for name, more in changes.items()})
 
 
 @both_cameras
-def test_the_hidden_parameters_are_found(bench):
-    found, truth = bench.calibration.findings, bench.mirror.world.truth
-    assert found.passed
-    assert found.flip == truth.placement.flip
-    assert found.rotation_deg == pytest.approx(np.degrees(truth.placement.rotation), abs=0.5)
-    assert found.gain == pytest.approx(truth.gain, rel=0.05)
-    assert found.pupil_scale == pytest.approx(truth.placement.scale, abs=0.005)
-    assert found.decentre == pytest.approx(abs(truth.placement.decentre), abs=0.005)
-    assert found.hysteresis_loop == pytest.approx(truth.mirror.hysteresis.loop, abs=0.005)
-    assert ob.Lens.from_dense(bench.twin.mirror.static).distance(ob.Lens.from_dense(truth.mirror.static)) < 15e-9
+def test_the_mirror_and_the_light_path_are_found(bench):
+    found, truth = bench.calibration.summary(), bench.mirror.world.truth
+    placement, dead = truth.plate.placement, truth.plate.gains[truth.faulty] == 0
+    assert (found["passed"], found["sign_known"], found["flip"]) == (True, True, placement.flip)
+    assert found["rotation_deg"] == pytest.approx(np.degrees(placement.rotation), abs=0.5)
+    assert found["gain"] == pytest.approx(np.median(truth.plate.gains), rel=0.02)
+    assert found["pupil_scale"] == pytest.approx(placement.scale, abs=0.005)
+    assert found["decentre"] == pytest.approx(abs(placement.decentre), abs=0.005)
+    assert found["hysteresis_loop"] == pytest.approx(truth.hysteresis.loop, abs=0.005)
+    assert found["creep_per_decade"] == pytest.approx(2 * truth.creep.shares.mean(), rel=0.15)
+    assert (found["dead_segments"], found["weak_segments"]) == (
+        ([truth.faulty + 1], []) if dead else ([], [truth.faulty + 1])
+    )
+    assert found["f_number"] == pytest.approx(truth.f_number, rel=0.003)
+    assert found["source_image_um"] == pytest.approx(truth.source_image * 1e6, abs=0.5)
+    assert found["ghost_share"] == pytest.approx(0.003, rel=0.15)
+    assert bench.calibration.path.pupil.light[1:6] == pytest.approx(truth.pupil.light[1:6], abs=0.015)
+    assert found["twin_frames"] <= 250
+    assert 0.95 < found["residual_to_noise"] < 2
 
 
 @both_cameras
-def test_unseen_lenses_load_within_30_nm(bench):
-    mirror = bench.twin.mirror
-    strong = [ob.Lens({(2, 0): sign * 6e-6 * bench.calibration.findings.gain}) for sign in (1, -1)]
-    assert max(scoring.true_errors(bench, mirror)) < 30e-9
-    assert max(scoring.loading_error(bench, mirror, lens) for lens in strong) < 30e-9
+def test_the_screen_is_found(bench):
+    found, monitor = bench.calibration.summary(), bench.mirror.world.truth.monitor
+    screen = found["screen"]
+    assert screen["gamma"] == pytest.approx(monitor.gamma, abs=0.02)
+    assert screen["black_level"] == pytest.approx(monitor.glow, rel=0.1)
+    assert screen["flicker_hz"] == pytest.approx(monitor.flicker[0], abs=0.5)
+    assert monitor.latency - 1e-3 < screen["latency_ms"] * 1e-3 < monitor.latency + 1 / monitor.flicker[0]
+    assert screen["mirrored"] == (np.linalg.det(monitor.homography) < 0)
+    assert screen["one_psf_holds_pixels"] is None
+    assert found["screen_focus_mm"] == pytest.approx(monitor.defocus * 1e3, abs=0.015)
+    corners = geometry.corners(Roi.around((540, 960), (500, 500)))
+    missed = geometry.mapped(bench.calibration.screen.homography, corners) - geometry.mapped(
+        monitor.homography, corners
+    )
+    assert np.abs(missed - missed.mean(0)).max() < 0.2  # the common part is measured again with each lens
+
+
+@both_cameras
+def test_unseen_lenses_load_within_20_nm_and_twice_the_stated_error(bench):
+    errors = np.array(scoring.true_errors(bench, bench.calibration)) * 1e9
+    assert np.median(errors) < min(20, 2 * bench.calibration.verdict.error_nm)
+    assert errors.max() < 30
     assert scoring.uncalibrated_error(bench, ob.Lens({(2, 0): 1e-6})) > 300e-9
 
 
-def test_the_file_keeps_the_raw_frames(calibrated):
-    stored = Calibration.load(calibrated.with_name("calibration.h5"), with_probes=True)
-    fitted = [probes for step, probes in stored.probes.items() if step != "unseen"]
-    assert sum(len(probes.frames) for probes in fitted) == stored.findings.twin_frames
-    assert all(probes.frames.dtype == np.uint16 and 2000 < probes.frames.max() < 4095 for probes in fitted)
-    assert stored.simulated
+@both_cameras
+def test_refining_removes_what_came_after_the_calibration(bench):
+    disturb(bench, static=ob.Lens({(2, 2): 40e-9, (3, -1): -25e-9, (2, 0): 30e-9}).dense(40))
+    fit = bench.load(EXAMPLE_LENS)
+    assert scoring.true_wavefront(bench).distance(fit.reachable) > 50e-9
+    errors = refine(bench).errors_nm
+    assert scoring.true_wavefront(bench).distance(fit.reachable) < 10e-9
+    assert (errors[0] == pytest.approx(56, abs=8), errors[-1] < 5) == (True, True)
+    assert bench.likeness(bench.measure_psf()) > 0.99
 
 
-@pytest.mark.parametrize("calibrated", ["RGGB"], indirect=True)
-def test_a_new_calibration_keeps_the_old_one(bench):
-    calibrated = bench.settings.calibration_file
-    old = calibrated.with_name("calibration.h5").read_bytes()
-    assert calibrate(bench) is bench.calibration
-    assert [file.read_bytes() for file in calibrated.parent.glob("calibration-*.h5")] == [old]
-    assert (bench.stage.position, bench.volts.tolist()) == (12.5e-3, [100] * 40)
-
-
-@pytest.mark.parametrize("calibrated", ["RGGB"], indirect=True)
-def test_a_mirror_that_does_not_repeat_fails_and_replaces_nothing(bench, monkeypatch):
-    calibrated = bench.settings.calibration_file
-    good = calibrated.with_name("calibration.h5").read_bytes()
-    rng, write = np.random.default_rng(0), SimMirror.set_voltages
-    monkeypatch.setattr(
-        SimMirror, "set_voltages", lambda self, volts: write(self, 100 + (volts - 100) * rng.uniform(0.6, 1, 40))
+def test_check_tells_a_moved_spot_from_a_changed_bench(bench):
+    assert check(bench).state == "valid"
+    disturb(bench, offset=np.array([-150.0, 33.0]))
+    found = check(bench)
+    assert (found.state, found.shift) == ("re-centre", pytest.approx((-150, 33), abs=1.5))
+    recentre(bench, found.shift)
+    assert check(bench).state == "valid"
+    bench.load(ob.Lens({}))
+    assert bench.capture(np.full((40, 40), 255, np.uint8)).develop()[:, 10:30, 10:30].mean() == pytest.approx(
+        1, abs=0.05
     )
+    disturb(bench, static=ob.Lens({(2, 2): 60e-9}).dense(40))
+    assert check(bench).state == "recalibrate"
+
+
+def test_a_failed_calibration_replaces_nothing(bench):
+    file = bench.settings.calibration_file
+    good = file.read_bytes()
+    disturb(bench, static=ob.Lens({(3, 3): 35e-9}).dense(40))
     with pytest.raises(CalibrationFailedError, match="unseen") as caught:
-        calibrate(bench)
+        calibrate(bench, only="screen")
     assert not caught.value.calibration.passed
-    assert calibrated.with_name("calibration.h5").read_bytes() == good
-    assert calibrated.with_name("calibration-failed.h5").exists()
+    assert (file.read_bytes(), file.with_name("calibration-failed.h5").exists()) == (good, True)
     assert bench.calibration.passed
 
 
-def test_a_blocked_beam(tmp_path, monkeypatch):
-    monkeypatch.setattr(SimSource, "set_on", lambda self, on: None)
-    with ob.Bench.open(write_bench(tmp_path)) as bench, pytest.raises(DeviceError, match="no light"):
-        calibrate(bench)
+@pytest.mark.parametrize("calibrated", ["RGGB"], indirect=True)
+def test_a_refit_needs_no_bench_and_keeps_the_old_file(cli, calibrated, monkeypatch):
+    file = calibrated.with_name("calibration.h5")
+    old, content = Calibration.load(file, with_probes=True), file.read_bytes()
+    assert all(probes.frames.dtype == np.uint16 for probes in old.probes.values())
+    monkeypatch.setattr(ob.Bench, "open", pytest.fail)
+    status, out, _ = cli("calibrate", "--bench", calibrated, "--refit", "--json")
+    new = Calibration.load(file, with_probes=True)
+    assert (status, new.probes.keys(), new.screen.flicker) == (0, old.probes.keys(), old.screen.flicker)
+    assert new.mirror.lens(np.full(40, 150)).distance(old.mirror.lens(np.full(40, 150))) < 3e-9
+    assert [kept.read_bytes() for kept in file.parent.glob("calibration-2*.h5")] == [content]
+    assert Image.open(json.loads(out)["picture"]).width > 1000
 
 
-def test_a_mirror_without_power(tmp_path, monkeypatch):
-    monkeypatch.setattr(SimMirror, "set_voltages", lambda self, volts: None)
-    with ob.Bench.open(write_bench(tmp_path)) as bench, pytest.raises(CalibrationError, match="does not move when"):
-        calibrate(bench)
-
-
-def test_a_spot_at_the_sensors_edge(tmp_path):
-    with ob.Bench.open(write_bench(tmp_path)) as bench:
-        world = bench.mirror.world
-        world.truth = replace(world.truth, offset=np.array([0.0, 1190.0]))
-        with pytest.raises(CalibrationError, match="edge"):
-            calibrate(bench)
-        assert not world.source_on
-
-
-def test_without_stage_shutter_and_flipper_the_operator_does_their_work(tmp_path):
+def test_another_mirror_without_stage_shutter_or_flipper(tmp_path):
+    """Its hysteresis, creep and plate are not the twin's. The operator moves the camera once, for the sign."""
     asked = []
-    file = write_drivers(tmp_path, stage=None, flipper=None, source={"driver": None})
-    with ob.Bench.open(file, asked.append) as bench:
-        assert max(scoring.true_errors(bench, calibrate(bench).mirror)) < 30e-9
-    moves = [request.value for request in asked if request.device == "stage"]
-    assert [request.text for request in asked[:3]] == [
-        "Cover the source",
-        "Let the camera see the point source",
-        "Uncover the source",
-    ]
-    assert (len(asked) - len(moves), moves[-1]) == (3, 0)
-    assert len(moves) == 14  # as the manual says
+    absent = {"stage": None, "flipper": None, "source": {"driver": None}}
+    with ob.Bench.open(
+        write_drivers(tmp_path, simulation=SMALL | {"mirror": "other", "seed": 1}, **absent), asked.append
+    ) as bench:
+        made = calibrate(bench)
+        assert not made.findings.sign_known
+        assert not [request for request in asked if request.device == "stage"]
+        assert np.sign(made.findings.gain) != np.sign(bench.mirror.world.truth.gain)
+        settled = settle_sign(bench)
+        assert [request.value for request in asked if request.device == "stage"] == [pytest.approx(1.5e-3, abs=2e-4), 0]
+        assert settled.findings.sign_known
+        assert np.median(scoring.true_errors(bench, settled)) < 35e-9
+        bench.load(EXAMPLE_LENS)
+        assert bench.likeness(bench.measure_psf()) > 0.99
 
 
-def test_an_interrupted_calibration_waits_for_no_operator(tmp_path):
-    asked = []
-
-    def operator(request):
-        asked.append(request.device)
-        if asked.count("stage") == 2:
-            raise KeyboardInterrupt
-
-    file = write_drivers(tmp_path, stage=None, source={"driver": None})
-    with pytest.raises(KeyboardInterrupt), ob.Bench.open(file, operator) as bench:
-        calibrate(bench)
-    assert asked == ["source", "source", "stage", "stage"]
-
-
-def test_a_slow_beam_and_large_bayer_pixels(tmp_path):
+def test_a_slow_beam_on_a_small_bayer_sensor_with_no_ghost(tmp_path):
     """At f/20 the whole stack would need more travel than the stage has, and a screen pixel is under a Bayer cell."""
-    file = write_bench(tmp_path, seed=2, colour="RGGB", edits=[('"10mm"', '"5mm"'), ('"3.45um"', '"5.86um"')])
-    with ob.Bench.open(file) as bench:
-        assert max(scoring.true_errors(bench, calibrate(bench).mirror)) < 30e-9
+    bench_keys = {"optics": {"pupil_diameter": "5mm"}, "camera": {"pixel": "5.86um"}}
+    with ob.Bench.open(
+        write_drivers(tmp_path, simulation={"camera_pixels": [640, 480], "seed": 2, "colour": "RGGB"}, **bench_keys)
+    ) as bench:
+        bench.mirror.world.truth = replace(bench.mirror.world.truth, ghost=Ghost())
+        made = calibrate(bench)
+        assert np.median(scoring.true_errors(bench, made)) < 20e-9
+        assert made.path.ghost.share == 0
         bench.load(ob.Lens({}))
-        assert bench.capture(np.zeros((32, 32), np.uint8)).footprint.scale == 2 * bench.settings.screen_scale
-        bench.move_stage(1e-3)
-        with pytest.raises(CalibrationError, match="mid-travel"):
-            calibrate(bench)
+        scale = bench.capture(np.zeros((32, 32), np.uint8)).footprint.scale
+        assert scale == pytest.approx(2 * bench.twin.screen_scale, rel=1e-4)
+
+
+@pytest.mark.parametrize("change", [{"defocus": 0.3e-3}, {"gamma": 0.3}, {"homography": np.diag([0, 0, 0.05])}])
+def test_check_sees_a_changed_screen(bench, change):
+    world = bench.mirror.world
+    moved = {name: getattr(world.truth.monitor, name) + more for name, more in change.items()}
+    world.truth = replace(world.truth, monitor=replace(world.truth.monitor, **moved))
+    found = check(bench)
+    assert (found.state, "--step screen" in found.reason) == ("recalibrate", True)
+
+
+def test_the_screen_is_renewed_after_recentring_and_under_another_black_level(bench, faults):
+    disturb(bench, offset=np.array([-150.0, 33.0]))
+    recentre(bench, check(bench).shift)
+    faults.alter("camera", "grab", lambda frame: frame._replace(pixels=np.minimum(frame.pixels + 10, 4095)))
+    made = calibrate(bench, only="screen")
+    assert draw_validation(made, bench.settings).exists()
+    assert made.verdict.error_nm < 20
+    assert (made.probes["unseen"].axes[0] - made.probes["pokes"].axes[0]).tolist() == pytest.approx([-150, 33], abs=2)
+
+
+def test_settings_that_the_frames_or_the_screen_were_not_taken_under(cli, calibrated):
+    write_drivers(calibrated.parent, simulation={"seed": 1}, source={"wavelength": "635nm"}, screen={"distance": "3m"})
+    assert "another source" in cli("calibrate", "--bench", calibrated, "--refit")[2]
+    with ob.Bench.open(calibrated) as bench, pytest.raises(CalibrationError, match="--step screen"):
+        bench.staging(bench.fit(ob.Lens({})))

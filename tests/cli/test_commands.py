@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -61,7 +62,13 @@ def test_from_init_to_report(result, cli, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("lens", "conventions"), [("privhar_dmp40.csv", ("--unit", "um")), ("paper_camera/random.npz", PAPER)]
 )
-def test_the_demo_on_published_lenses_and_coco(result, data, tmp_path, lens, conventions):
+def test_the_demo_on_published_lenses_and_coco(result, data, tmp_path, lens, conventions, calibrated_once, monkeypatch):
+    monkeypatch.setattr("optibench.workflows.init.EXAMPLE_BENCH", calibrated_once("mono"))  # to calibrate only once
+    made = calibrated_once("mono").with_name("calibration.h5")
+    monkeypatch.setattr(
+        "optibench.experiments.capture.runner.calibrate",
+        lambda bench, progress: shutil.copy(made, bench.settings.calibration_file),
+    )
     scenes = ("--scenes", data / "coco", "--first-scenes", 2)
     demo = result("demo", "--out", tmp_path, "--no-captions", *scenes, "--lens", data / "lenses" / lens, *conventions)
     assert (demo["simulated"], demo["captures"], demo["conditions"][0]["method"]) == (True, 2, "mtf")

@@ -39,7 +39,8 @@ def test_doctor_gives_the_optics_of_a_healthy_bench(cli, calibrated, monkeypatch
     with ob.Bench.open(calibrated) as bench:  # the widest blur that the simulated mirror really makes
         bench.approach(np.full(40, 200))
         bench.light(source=True)
-        lit = bench.grab(1.0).pixels > 70  # half-way from black to the disc
+        lit = bench.grab(1.0).pixels - 38.0
+        lit = lit > lit[lit > 15].mean() / 2
     assert optics["largest_blur_pixels"] == pytest.approx(2 * np.sqrt(lit.sum() / np.pi), rel=0.1)
     monkeypatch.chdir(calibrated.parent)
     out = cli("doctor")[1]

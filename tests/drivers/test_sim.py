@@ -4,8 +4,9 @@ import pytest
 import optibench as ob
 from benches import write_bench
 from optibench.core import zernike
-from optibench.core.mirror import plate
+from optibench.core.settings import BenchSettings
 from optibench.core.types import Roi
+from optibench.drivers.sim.piezo import BoucWen
 from optibench.drivers.sim.truth import Truth
 from optibench.workflows.scoring import true_wavefront
 
@@ -13,27 +14,53 @@ MIDDLE = Roi.around((1024, 1224), (256, 256))
 
 
 def centroid(bench):
-    light = np.maximum(bench.grab(2e-4, MIDDLE).pixels - 37.0, 0)
+    light = np.maximum(bench.grab(1e-3, MIDDLE).pixels - 45.0, 0)
     return np.array([light.sum(1), light.sum(0)]) @ np.arange(256) / light.sum()
 
 
-def test_what_is_hidden_covers_its_range():
-    truths = [Truth.draw(seed, 10e-3) for seed in range(30)]
-    gains = np.array([truth.gain for truth in truths])
+def test_what_is_hidden_covers_its_range(tmp_path):
+    truths = [Truth.draw(BenchSettings.load(write_bench(tmp_path, seed)), 12.5e-3) for seed in range(30)]
+    gains, plates = np.array([truth.gain for truth in truths]), [truth.plate for truth in truths]
     assert 0.5 <= np.abs(gains).min() < 0.7
     assert 1.7 < np.abs(gains).max() <= 2
     assert {*np.sign(gains)} == {-1, 1}
-    assert {truth.placement.flip for truth in truths} == {False, True}
-    assert len({int(truth.placement.rotation // (np.pi / 2)) for truth in truths}) == 4
-    scatter = []
+    assert {plate.placement.flip for plate in plates} == {False, True}
+    assert len({int(plate.placement.rotation // (np.pi / 2)) for plate in plates}) == 4
+    assert {round(truth.f_number, 6) for truth in truths} == {9.7, 10.3}
+    assert {np.sign(np.linalg.det(truth.monitor.homography)) for truth in truths} == {-1, 1}
+    faulty = [truth.plate.gains[truth.faulty] / truth.gain for truth in truths]
+    assert min(faulty) == 0 < 0.4 < max(faulty) < 0.55
+    assert 0.9 * np.tan(np.radians(5)) ** 2 < max(abs(truth.pupil.squeeze) for truth in truths) < 0.0077
     for truth in truths:
-        assert np.linalg.norm(truth.mirror.static[zernike.SHAPE]) == pytest.approx(300e-9)
-        assert 0.1 < truth.mirror.hysteresis.loop < 0.2
-        assert truth.placement.decentre != 0
-        assert truth.placement.scale != 1
-        plain = plate.influence(40, 10e-3, truth.placement)
-        scatter.append(truth.mirror.influence[zernike.DEFOCUS] / plain[zernike.DEFOCUS] / truth.gain)
-    assert np.std(scatter) == pytest.approx(0.08, rel=0.1)
+        assert np.linalg.norm(truth.static[zernike.SHAPE]) == pytest.approx(300e-9)
+        assert 0.1 < truth.hysteresis.loop < 0.2
+    assert np.std([np.delete(truth.plate.gains, truth.faulty) / truth.gain for truth in truths]) == pytest.approx(
+        0.08, rel=0.1
+    )
+
+
+def test_bouc_wen_in_closed_form_is_its_differential_equation():
+    law, state, lag, before = BoucWen(np.full(1, 0.4), 2.0, 0.4), 0.0, 0.0, 0.0
+    for command in (1.0, -1.0, 0.0, -0.05, 0.7):
+        for step in np.full(20_000, (command - before) / 20_000):
+            lag += 0.4 * step - 2.0 * abs(step) * lag - 0.4 * step * abs(lag)
+        state, before = law.advance(state, np.array([command])), command
+        assert state[0, 1] == pytest.approx(lag, abs=1e-4)
+        if command == 0:
+            assert 0.12 < -law.output(state)[0] < 0.18  # the loop's half-width over half the stroke
+
+
+def test_a_step_creeps_by_the_same_share_in_each_decade(tmp_path):
+    with ob.Bench.open(write_bench(tmp_path)) as bench:
+        rest = true_wavefront(bench).terms[2, 0]
+        bench.set_voltages(np.full(40, 200))
+        steps = []
+        for seconds in (1, 9, 90):
+            bench.clock.sleep(seconds)
+            steps.append(true_wavefront(bench).terms[2, 0] - rest)
+    first, second = np.diff(steps) / steps[0]
+    assert 0.009 < first < 0.02
+    assert second == pytest.approx(first, rel=0.15)
 
 
 def test_a_seed_repeats_its_frames(tmp_path):
@@ -58,7 +85,7 @@ def test_a_poke_moves_the_spot_and_leaves_a_memory_that_relaxing_erases(tmp_path
         bench.park()
         assert true_wavefront(bench).distance(relaxed) > 0.8e-6
         bench.relax()
-        assert true_wavefront(bench).distance(relaxed) < 1e-12
+        assert true_wavefront(bench).distance(relaxed) < 3e-9  # creep and drift remain
 
 
 def test_a_frame_taken_before_the_mirror_settles_is_stale(tmp_path):

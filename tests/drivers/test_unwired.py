@@ -7,6 +7,8 @@ import pytest
 
 import optibench as ob
 from benches import write_drivers
+from optibench.calibration.blobs import blobs
+from optibench.core import geometry
 from optibench.core.errors import DeviceError, InputError
 from optibench.core.types import Roi
 
@@ -40,18 +42,14 @@ def test_the_terminal_waits_for_enter_and_its_absence_is_an_error(tmp_path, monk
         assert bench.stage.position == 0
 
 
-def test_a_dot_on_the_screen_lands_where_the_source_would(tmp_path):
-    spots = []
-    for source in ({}, {"driver": "screen", "wavelength": "540nm", "bandwidth": "60nm", "pixels": 3}):
-        file = write_drivers(
-            tmp_path, source=source or {"driver": "sim"}, flipper=None if source else {"driver": "none"}
-        )
-        with ob.Bench.open(file, operator=pytest.fail) as bench:
-            bench.light(source=True)
-            light = bench.grab(0.05 if source else 4e-3, MIDDLE).pixels - 32.0
-            light = np.maximum(light - light.max() / 20, 0)
-            spots.append(np.array([light.sum(1), light.sum(0)]) @ np.arange(128) / light.sum())
-    assert spots[1] == pytest.approx(spots[0], abs=1)
+def test_a_dot_on_the_screen_is_a_source(tmp_path):
+    source = {"driver": "screen", "wavelength": "540nm", "bandwidth": "60nm", "pixels": 3}
+    with ob.Bench.open(write_drivers(tmp_path, source=source, flipper=None), operator=pytest.fail) as bench:
+        world = bench.mirror.world
+        bench.light(source=True)
+        expected = geometry.mapped(world.truth.monitor.homography, (540.5, 960.5)) + world.axis()
+        (spot,) = blobs(bench.grab(0.05).pixels - 32.0, bench.camera.info.sensor, 50)
+    assert spot.centre == pytest.approx(expected, abs=5)  # its coma moves it a little
 
 
 def test_a_dot_on_the_screen_is_not_taken_for_a_laser(tmp_path):

@@ -7,7 +7,6 @@ import pytest
 
 import optibench as ob
 from optibench.drivers.dmp40 import VENDOR_MODES
-from optibench.drivers.sim.truth import Truth
 from optibench.workflows.init import EXAMPLE_LENS, init
 
 
@@ -17,15 +16,17 @@ def test_calibrate_load_and_capture(cli, lab, tmp_path, calibrated_once):
         assert status == 0, err
         return json.loads(out)
 
+    lab.mirror.set(relax_steps=40)  # it runs in real time
     made = run("calibrate", "--bench", lab.file)
     assert (made["passed"], made["simulated"]) == (True, False)
-    assert made["gain"] == pytest.approx(Truth.draw(1, 10e-3).gain, rel=0.03)
-    assert lab.stage.mm == pytest.approx(12.5, abs=1e-3)
+    assert made["gain"] == pytest.approx(lab.truth.gain, rel=0.05)
+    assert made["screen"]["flicker_hz"] == pytest.approx(lab.truth.monitor.flicker[0], abs=1)
 
     with ob.Bench.open(lab.file) as bench:
         fit = bench.load(EXAMPLE_LENS)
         assert lab.wavefront().distance(fit.reachable) < 30e-9
-    assert run("load", init(tmp_path / "plan")[2], "--bench", lab.file, "--hold", "0s")["psf_correlation"] > 0.99
+        assert bench.likeness(bench.measure_psf()) > 0.99
+    init(tmp_path / "plan")
 
     plan = tmp_path / "plan" / "plan.toml"
     plan.write_text("first_scenes = 2\n" + plan.read_text().replace('"bench.toml"', '"../bench.toml"'))

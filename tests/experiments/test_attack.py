@@ -4,7 +4,8 @@ import torch
 
 from optibench import Run
 from optibench.core.optics import Blur
-from optibench.core.resampling import scene_kernel, to_srgb
+from optibench.core.optics.warping import scene_kernel
+from optibench.core.resampling import to_srgb
 from optibench.core.types import Roi
 from optibench.experiments.attacks import least_squares
 from optibench.experiments.evaluation import evaluate
@@ -38,7 +39,7 @@ def test_the_lens_hides_the_face_and_the_attack_gives_it_back(run_file):
 def test_the_penalty_chosen_blind_is_near_the_best(run_file):
     with Run.open(run_file) as run:
         capture, original, condition = run.capture(0, 1), run.scene(1), run.conditions[0]
-    kernel = torch.from_numpy(scene_kernel(condition.psfs["screen"].image, condition.scale))
+    kernel = torch.from_numpy(scene_kernel(condition.psfs["screen"].image, capture.footprint.linear))
     blur, image = Blur(kernel, original.shape[:2], capture.view), torch.from_numpy(capture.develop(capture.view))
     blind, *fixed = (
         fidelity(original, to_srgb(least_squares(image, blur, penalty).numpy()).transpose(1, 2, 0)).psnr

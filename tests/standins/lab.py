@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import numpy as np
 
-from benches import write_bench, write_drivers
+from benches import write_drivers
 from optibench.core.devices import DriverContext, VirtualClock
 from optibench.core.settings import BenchSettings
 from optibench.drivers.sim import SimCamera
@@ -22,7 +22,9 @@ class Lab(ExitStack):
 
     def __init__(self, folder, desktop, seed=1, colour="mono", formats=("Mono8", "Mono12p")):
         super().__init__()
-        simulated = BenchSettings.load(write_bench(folder, seed, colour))
+        simulated = BenchSettings.load(
+            write_drivers(folder, simulation={"seed": seed, "colour": colour, "camera_pixels": [1280, 1024]})
+        )
         self._clock, self._began, self._changes = VirtualClock(), time.perf_counter(), deque()
         self._sensor = SimCamera(None, DriverContext(simulated, self._clock))
         self._desktop, self._world = desktop, self._sensor.world
@@ -42,7 +44,12 @@ class Lab(ExitStack):
         for device in devices.values():
             self.enter_context(closing(device))
         tables = {kind: device.table() for kind, device in devices.items()}
+        tables["mirror"]["settle"] = "3ms"
         self.file = write_drivers(folder, screen={"driver": "window"}, **tables)
+
+    @property
+    def truth(self):
+        return self._world.truth
 
     def wavefront(self):
         """The truth, now."""

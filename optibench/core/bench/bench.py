@@ -1,19 +1,25 @@
 """A calibrated bench: lenses in, PSFs and captures out."""
 
 import logging
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from optibench.core.bench.exposure import black_level, merge_exposures
+from optibench.core.bench.exposure import merge_exposures
 from optibench.core.bench.rig import Rig
-from optibench.core.bench.staging import Staging, measure_response, record, scale_for
+from optibench.core.bench.scenes import measure_response, record, register
+from optibench.core.bench.staging import Staging
+from optibench.core.bench.steering import Steering
 from optibench.core.devices import Part
 from optibench.core.errors import CalibrationError, DeviceError, InputError
 from optibench.core.lens import Lens
+from optibench.core.measured import ScreenModel, SensorModel
 from optibench.core.mirror.fit import LensFit
+from optibench.core.optics.imaging import offset
 from optibench.core.records import Capture, Psf, Response
 from optibench.core.storage.calibration import Calibration
 from optibench.core.twin import Twin
@@ -21,6 +27,15 @@ from optibench.core.types import Array, Progress, Roi, silent
 
 _log = logging.getLogger(__name__)
 _LEAST_BLUR, _MOST_DB = 0.5, 3.0  # a match that misses both is too sharp to stand in for a privacy lens
+_SAFETY = 1.25  # on a measured settling time or latency
+
+
+@dataclass
+class _Loaded:
+    fit: LensFit
+    steering: Steering
+    staging: Staging | None = None
+    registered: bool = False
 
 
 class Bench(Rig):
@@ -33,34 +48,59 @@ class Bench(Rig):
     ```
     """
 
-    _loaded: Staging | None = None
+    _loaded: _Loaded | None = None
+    _calibration: Calibration | None = None
+    _response: Response | None = None
 
-    @cached_property
+    @property
     def calibration(self) -> Calibration:
         """The calibration in the file that the settings name. One from another bench is refused."""
-        if not self.settings.calibration_file.exists():
-            raise CalibrationError(
-                f"the bench is not calibrated; run `optibench calibrate --bench {self.settings.file}`"
-            )
-        calibration = Calibration.load(self.settings.calibration_file)
-        calibration.check_bench(self.identity())
-        return calibration
+        if self._calibration is None:
+            if not self.settings.calibration_file.exists():
+                raise CalibrationError(
+                    f"the bench is not calibrated; run `optibench calibrate --bench {self.settings.file}`"
+                )
+            calibration = Calibration.load(self.settings.calibration_file)
+            calibration.check_bench(self.identity())
+            self.use(calibration)
+            return calibration
+        return self._calibration
+
+    def use(self, calibration: Calibration | None) -> None:
+        """Work with this calibration, or with the file's again. The waits lengthen to what it measured."""
+        self._calibration, self._loaded, self._response = calibration, None, None
+        settle, screen = (calibration.spot.settle, calibration.screen) if calibration else (0, None)
+        self.settle = max(self.settings.mirror.settle, _SAFETY * settle)
+        self.latency = max(self.settings.screen.latency, _SAFETY * screen.latency if screen else 0)
 
     @property
     def twin(self) -> Twin:
         return Twin(self.settings, self.calibration.mirror, self.calibration)
 
-    @cached_property
+    @property
     def response(self) -> Response:
         """The exposure for scenes, and the camera's signal from each primary. It is measured on first use."""
-        return measure_response(self, self.calibration.axis)
+        if self._response is None:
+            self._response = measure_response(
+                self, self.with_todays_black(self.calibration.sensor), self._screen, self.calibration.axis
+            )
+        return self._response
+
+    @property
+    def has_lens(self) -> bool:
+        return self._loaded is not None
+
+    @property
+    def loaded(self) -> LensFit:
+        """The lens that is on the mirror."""
+        return self._lens.fit
 
     def fit(self, lens: Lens, *, scale: float | None = None, progress: Progress = silent) -> LensFit:
         """Fit a lens to this mirror without moving it, and refuse one that would not protect as designed.
 
         `scale` is sensor pixels per scene pixel; by default the lens's own, if it has one.
         """
-        fit = self.twin.fit(lens, scale=scale_for(self, lens, scale), progress=progress)
+        fit = self.twin.fit(lens, scale=self._scale_for(lens, scale), progress=progress)
         if fit.used.blur < _LEAST_BLUR * fit.designed_blur and fit.used.mtf_difference > _MOST_DB:
             raise InputError(
                 f"the mirror cannot make the lens {lens.name!r}: it blurs over {fit.designed_blur:.0f} scene "
@@ -73,45 +113,112 @@ class Bench(Rig):
 
     def staging(self, fit: LensFit) -> Staging:
         """Where scenes will land through a fitted lens."""
-        if self.twin.mirror.lens(fit.used.volts).distance(fit.reachable) > 1e-9:
-            raise CalibrationError("this fit was not made with the bench's calibration; fit the lens again")
-        psf = self.twin.psf(fit.used.volts, "screen")
-        return Staging(self, fit, psf, scale_for(self, fit.designed, fit.scene_pixel / self.settings.camera.pixel))
+        self._check_own(fit)
+        scale = self._scale_for(fit.designed, fit.scene_pixel / self.settings.camera.pixel)
+        return Staging(self._screen, self.calibration.axis, fit, self.twin.psf(fit.used.volts, "screen"), scale)
 
-    def load(self, lens: Lens | LensFit, *, scale: float | None = None) -> LensFit:
-        """Put a lens on the mirror. The result says how much of it the mirror makes."""
-        if isinstance(lens, LensFit) and scale is not None:
+    def load(self, lens: Lens | LensFit | Staging, *, scale: float | None = None) -> LensFit:
+        """Put a lens on the mirror. The result says how much of it the mirror makes.
+
+        A caller that has the lens's `staging` gives that, since its broadband PSF is slow to compute.
+        """
+        if not isinstance(lens, Lens) and scale is not None:
             raise InputError("a fit already has its scale; give `scale` when fitting the lens")
-        fit = lens if isinstance(lens, LensFit) else self.fit(lens, scale=scale)
-        self.load_staged(self.staging(fit))
+        staging = lens if isinstance(lens, Staging) else None
+        fit = self.fit(lens, scale=scale) if isinstance(lens, Lens) else lens.fit if isinstance(lens, Staging) else lens
+        self._check_own(fit)
+        self._loaded = _Loaded(fit, self.steer(fit.used.volts), staging)
         return fit
 
-    def load_staged(self, staging: Staging) -> None:
-        """`load`, for a caller that has the lens's `staging` already: its broadband PSF is slow to compute."""
-        self.move_stage(self.calibration.stage_position)
-        self.approach(staging.fit.used.volts)
-        self._loaded = staging
+    def steer(self, volts: Array) -> Steering:
+        """Make the shape that the twin gives for these voltages, with the spot on the axis and scenes in focus."""
+        mirror = self.calibration.mirror
+        if self.calibration.spot.staged:
+            self.move_stage(self.calibration.stage_position)
+        return Steering(self, mirror, mirror.drive_of(volts), self.twin.arm_drives(volts))
+
+    def trim(self) -> None:
+        """Cancel the loaded lens's creep so far. Every capture does this."""
+        loaded = self._lens
+        loaded.steering.trim()
+        self._loaded = loaded
+
+    def correct(self, change: Array) -> None:
+        """Add to the loaded lens's drives, as `optibench.calibration.refine` does."""
+        loaded = self._lens
+        loaded.steering.correct(change)
+        self._loaded = loaded
+
+    def with_todays_black(self, sensor: SensorModel) -> SensorModel:
+        """A black level drifts with the camera's temperature. This leaves the lights off."""
+        self.light(source=False)
+        corner = Roi(0, 0, 256, 256).overlap(self.camera.info.sensor)
+        return replace(sensor, black=float(self.grab(self.camera.info.exposure_limits[0], corner).pixels.mean()))
+
+    @contextmanager
+    def source_in_focus(self) -> Iterator[SensorModel]:
+        """The point source is on, and in the plane where scenes are. It gives the sensor, with today's black level."""
+        calibration = self.calibration
+        sensor = self.with_todays_black(calibration.sensor)
+        if calibration.spot.staged:
+            self.move_stage(calibration.spot.position)
+        try:
+            self.light(source=True)
+            yield sensor
+        except BaseException:
+            if self.source.wired:
+                with suppress(DeviceError):  # the first fault is the one to report
+                    self.light(source=False)
+            raise
+        self.light(source=False)
+        if calibration.spot.staged:
+            self.move_stage(calibration.stage_position)
 
     def measure_psf(self) -> Psf:
         """The point source through the loaded lens, from merged exposures, scaled to the twin's sum."""
-        predicted = self.twin.psf(self._staged().fit.used.volts)
+        predicted = self.twin.source_image(self.loaded.used.volts)
         roi = predicted.roi.overlap(self.camera.info.sensor)
-        black = black_level(self, roi, self.camera.info.exposure_limits[0])
-        self.light(source=True)
-        signal = merge_exposures(self, roi, black)
-        self.light(source=False)
+        with self.source_in_focus() as sensor:
+            self.trim()
+            signal = merge_exposures(self, roi, sensor)
         rows, columns = np.ogrid[roi.top : roi.top + roi.height, roi.left : roi.left + roi.width]
         signal /= self.calibration.site_response[rows % 2, columns % 2]
         image, seen = np.zeros_like(predicted.image), (0, *roi.within(predicted.roi))
         image[seen] = signal * predicted.image[seen].sum() / signal.sum()
         return Psf(image, predicted.roi)
 
+    def likeness(self, measured: Psf) -> float:
+        """The correlation of a measured PSF with the one intended for the loaded lens, wherever each stands."""
+        volts = self.loaded.used.volts
+        shift = offset(measured.image[0], self.twin.source_image(volts).image[0])
+        return float(np.corrcoef(measured.image.ravel(), self.twin.source_image(volts, shift).image.ravel())[0, 1])
+
     def capture(self, image: ArrayLike, roi: Roi | None = None) -> Capture:
         """Show an 8-bit sRGB image (rows × columns, grey or RGB) and record it through the loaded lens."""
-        scene, staging = _as_scene(image), self._staged()
-        shape = (scene.shape[0], scene.shape[1])
-        footprint, roi, response = staging.footprint(shape), roi or staging.roi(shape), self.response
-        raw = record(self, staging.picture(scene), roi, response.exposure)
+        return self._capture(_as_scene(image), roi, predicted=False)
+
+    def predict(self, image: ArrayLike, roi: Roi | None = None) -> Capture:
+        """What the twin expects `capture` to give, without noise."""
+        return self._capture(_as_scene(image), roi, predicted=True)
+
+    def _capture(self, scene: Array, roi: Roi | None, predicted: bool) -> Capture:
+        loaded, shape = self._lens, (scene.shape[0], scene.shape[1])
+        loaded.staging = loaded.staging or self.staging(loaded.fit)
+        roi, response = roi or replace(loaded.staging, shift=(0, 0)).roi(shape), self.response
+        if self.calibration.spot.staged:
+            self.move_stage(self.calibration.stage_position)
+        if not loaded.registered:
+            self.trim()
+            loaded.staging, loaded.registered = register(self, loaded.staging, response), True
+        staging = loaded.staging
+        footprint = staging.footprint(shape)
+        if predicted:
+            raw = staging.expected(scene, roi, response)
+            response = replace(response, hot=response.hot[:0])
+        else:
+            picture = staging.picture(scene)
+            self.trim()
+            raw = record(self, picture, roi, response.exposure)
         capture = Capture(raw, roi, footprint, response, staging.psf.reach, 0.0)
         return replace(capture, lost=staging.lost(scene, capture.view))
 
@@ -119,10 +226,31 @@ class Bench(Rig):
         self._loaded = None
         super()._write(part, pattern)
 
-    def _staged(self) -> Staging:
+    def _scale_for(self, lens: Lens, asked: float | None) -> float:
+        return self.twin.scale_for(lens, asked, 2 if self.camera.info.bayer else 1)
+
+    def _check_own(self, fit: LensFit) -> None:
+        if self.calibration.mirror.lens(fit.used.volts).distance(fit.reachable) > 1e-9:
+            raise CalibrationError("this fit was not made with the bench's calibration; fit the lens again")
+
+    @property
+    def _screen(self) -> ScreenModel:
+        screen, then = self.calibration.screen, self.calibration.settings
+        same = _view(then) == _view(self.settings.model_dump(mode="json"))
+        if screen is None or screen.shape != self.screen.shape or not same:
+            raise CalibrationError("this screen is not calibrated; run `optibench calibrate --step screen`")
+        return screen
+
+    @property
+    def _lens(self) -> _Loaded:
         if self._loaded is None:
             raise DeviceError("no lens is on the mirror", "call load(lens), or load(Lens({})) for a flat mirror")
         return self._loaded
+
+
+def _view(settings: dict[str, Any]) -> list[Any]:
+    """The settings that say how the screen is seen."""
+    return [settings["optics"], *(settings["screen"][key] for key in ("driver", "pitch", "distance"))]
 
 
 def _as_scene(image: ArrayLike) -> Array:

@@ -5,7 +5,8 @@ import logging
 import numpy as np
 
 from optibench.core.bench.rig import Rig
-from optibench.core.errors import DeviceError
+from optibench.core.errors import DeviceError, LightError
+from optibench.core.measured import SensorModel
 from optibench.core.records import Frame
 from optibench.core.types import Array, Roi
 
@@ -15,13 +16,13 @@ _SATURATED = 0.99  # a real sensor stops a little short of its format's last num
 _BRACKET = (1, 8, 64)
 
 
-def black_level(rig: Rig, roi: Roi, exposure: float) -> float:
-    """The mean of a dark frame. It leaves the lights off."""
+def rough_sensor(rig: Rig, roi: Roi) -> SensorModel:
+    """From one dark frame, for a bench that has no calibration. It leaves the lights off."""
     rig.light(source=False)
-    dark = rig.grab(exposure, roi).pixels
+    dark = rig.grab(rig.camera.info.exposure_limits[0], roi).pixels
     if fault := clipping(dark):
         _log.warning("%s", fault)
-    return float(dark.mean())
+    return SensorModel(float(dark.mean()), rig.camera.info.full_scale, max(float(dark.std()), 0.3))
 
 
 def clipping(dark: Array) -> DeviceError | None:
@@ -34,35 +35,39 @@ def clipping(dark: Array) -> DeviceError | None:
     )
 
 
-def expose(rig: Rig, roi: Roi, black: float, start: float = 1e-3) -> Frame:
-    """A frame whose brightest pixel is high in the range and not saturated."""
-    info = rig.camera.info
-    shortest, longest = info.exposure_limits
-    exposure = float(np.clip(start, shortest, longest))
+def expose(rig: Rig, roi: Roi, sensor: SensorModel, start: float = 1e-3, lowest: float = _LOWEST) -> Frame:
+    """A frame whose brightest pixel is high in the linear range: above `lowest` of it."""
+    shortest, longest = rig.camera.info.exposure_limits
+    exposure, span = float(np.clip(start, shortest, longest)), sensor.ceiling - sensor.black
     for _ in range(12):
         frame = rig.grab(exposure, roi)
-        level = (float(frame.pixels.max()) - black) / (info.full_scale - black)
-        if _LOWEST <= level <= _HIGHEST:
-            return frame
+        light = float(sensor.signal(frame).max()) / span
+        level = light + sensor.dark_rate * frame.exposure / span
         if level > _HIGHEST and exposure == shortest:
-            raise DeviceError("the sensor saturates at its shortest exposure; dim the light")
-        if level < _LOWEST and exposure == longest:
-            if level < 0.05:
-                raise DeviceError("no light reaches the camera; is the beam blocked, or the spot off the sensor?")
+            raise LightError("the sensor saturates at its shortest exposure", "dim the light")
+        if level <= _HIGHEST and (level >= lowest or exposure == longest):
+            if light < 0.1:
+                raise LightError("no light reaches the camera", "is the beam blocked, or the spot off the sensor?")
             return frame
         factor = 0.2 if level >= _SATURATED else _AIM / max(level, 0.01)
         exposure = float(np.clip(exposure * factor, shortest, longest))
-    raise DeviceError("no exposure holds the brightness steady; is the light flickering?")
+    raise LightError("no exposure holds the brightness steady", "is the light flickering?")
 
 
-def merge_exposures(rig: Rig, roi: Roi, black: float) -> Array:
-    """Signal per second from a bracket of exposures, so that a core and its faint wings are both measured."""
-    info = rig.camera.info
-    first = expose(rig, roi, black)
-    longer = [first.exposure * step for step in _BRACKET[1:] if first.exposure * step <= info.exposure_limits[1]]
-    signal, seconds = np.zeros(roi.shape), np.zeros(roi.shape)
-    for frame in [first, *(rig.grab(exposure, roi) for exposure in longer)]:
-        usable = frame.pixels <= black + _HIGHEST * (info.full_scale - black)
-        signal += usable * (frame.pixels - black)
-        seconds += usable * frame.exposure
-    return signal / seconds
+def merge_exposures(rig: Rig, roi: Roi, sensor: SensorModel) -> Array:
+    """Signal per second from a bracket of exposures, so that a core and its faint wings are both measured.
+
+    Each is scaled to those before it where they overlap, since the source flickers.
+    """
+    first, top = expose(rig, roi, sensor), _HIGHEST * (sensor.ceiling - sensor.black)
+    signal, seconds = sensor.signal(first).astype(float), np.full(roi.shape, first.exposure)
+    for exposure in (first.exposure * step for step in _BRACKET[1:]):
+        if exposure > rig.camera.info.exposure_limits[1] or sensor.dark_rate * exposure > top / 4:
+            break
+        frame = rig.grab(exposure, roi)
+        light, expected = sensor.signal(frame), signal / seconds * frame.exposure
+        usable = (frame.pixels <= sensor.black + top) & (expected < top)
+        both = usable & (expected + light > 0.1 * top) & (expected + light < top)
+        lasted = frame.exposure * (light[both].sum() / expected[both].sum() if both.sum() >= 16 else 1)
+        signal, seconds = signal + usable * light, seconds + usable * lasted
+    return np.asarray(signal / seconds)

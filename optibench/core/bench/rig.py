@@ -15,6 +15,7 @@ from optibench.core import devices
 from optibench.core.bench.assembly import Assembly
 from optibench.core.errors import DeviceError, InputError
 from optibench.core.exits import on_every_exit, uninterrupted
+from optibench.core.mirror.creep import Memory
 from optibench.core.mirror.plate import SEGMENTS
 from optibench.core.mirror.voltages import checked_pattern
 from optibench.core.operator import Operator, at_the_terminal
@@ -43,6 +44,10 @@ class Rig:
         self.stage: devices.Stage = assembly.devices["stage"]
         self.volts: Array | None = None
         """The pattern last written to the segments."""
+        self.frames_taken = 0
+        self.memory = Memory(self.clock.now())
+        self.settle, self.latency = settings.mirror.settle, settings.screen.latency
+        """The waits for mirror and screen: as typed, or longer where a calibration measured so."""
         self._arms_relaxed, self._screen_lit, self._open = False, True, True
         self._view: devices.View | None = None
         self._guard, self._opener = ExitStack(), os.getpid()
@@ -192,7 +197,7 @@ class Rig:
         picture = self.source.picture(self.screen.shape) if source else None
         self.show(picture)
         if source and picture is None:
-            self._select("source")
+            self.look_at("source")
         with self._writing if self.source.wired else nullcontext():
             self._check_open()
             self.source.set_on(source)
@@ -204,11 +209,11 @@ class Rig:
         if image is not None:
             if image.shape != shape or image.dtype != np.uint8:
                 raise InputError(f"the screen takes uint8 of shape {shape}, not {image.dtype} of shape {image.shape}")
-            self._select("scene")
+            self.look_at("scene")
         if image is not None or self._screen_lit:
             self._screen_lit = True
             self.screen.show(np.zeros(shape, np.uint8) if image is None else image)
-            self.clock.sleep(self.settings.screen.latency)
+            self.clock.sleep(self.latency)
             self._screen_lit = image is not None
 
     def grab(self, exposure: float, roi: Roi | None = None) -> Frame:
@@ -223,6 +228,7 @@ class Rig:
             raise InputError(f"an exposure of {exposure:g} s is outside the camera's {shortest:g} to {longest:g} s")
         with self._grabbing:
             self._check_open()
+            self.frames_taken += 1
             return self.camera.grab(roi, exposure)
 
     def _await_frame(self) -> None:
@@ -236,14 +242,15 @@ class Rig:
             with self._writing:
                 self._check_open()
                 self.mirror.set_voltages(pattern)
-            self.clock.sleep(self.settings.mirror.settle)
+            self.memory.write(np.interp(pattern, self.mirror.limits, (-1, 1)), self.clock.now())
+            self.clock.sleep(self.settle)
             self.volts = pattern
         else:
             self._arms_relaxed = False
             with self._writing:
                 self._check_open()
                 self.mirror.set_arms(pattern)
-            self.clock.sleep(max(self.settings.mirror.settle, _ARM_SETTLE))
+            self.clock.sleep(max(self.settle, _ARM_SETTLE))
 
     def _checked(self, part: devices.Part, volts: ArrayLike) -> Array:
         self._check_open()
@@ -253,7 +260,9 @@ class Rig:
             raise DeviceError("this mirror has no tilt arms")
         return checked_pattern(volts, "arm", devices.ARMS, self.mirror.arm_limits)
 
-    def _select(self, view: devices.View) -> None:
+    def look_at(self, view: devices.View) -> None:
+        """Turn the flipper, if it is not there yet. `light` and `show` do this themselves."""
+        self._check_open()
         if view != self._view:
             self._view = None
             self.flipper.select(view)

@@ -20,9 +20,9 @@ class Hysteresis:
     weights: Array
 
     @classmethod
-    def nominal(cls) -> "Hysteresis":
+    def nominal(cls, count: int = SEGMENTS) -> "Hysteresis":
         """A loop of 14.7 %, as in the manual of the DMP40's sibling, the DMH40."""
-        return cls(np.arange(10) / 10, np.tile([1.0] + [0.08] * 9, (SEGMENTS, 1)) / 1.36)
+        return cls(np.arange(10) / 10, np.tile([1.0] + [0.08] * 9, (count, 1)) / 1.36)
 
     def advance(self, state: Array | float, command: Array) -> Array:
         """The operators' state after a move. A relaxed mirror's state is 0."""
@@ -35,12 +35,13 @@ class Hysteresis:
         """The drive after going straight to this command from the relaxed state."""
         return self.output(self.advance(0.0, command))
 
-    def command(self, drive: Array) -> Array:
-        """The inverse of `drive`, for drives within `reach`."""
-        knots = np.append(self.thresholds, 1.0)
-        curves = self.drive(knots[:, None]).T
-        sizes = [np.interp(abs(wanted), curve, knots) for wanted, curve in zip(drive, curves, strict=True)]
-        return np.asarray(np.copysign(sizes, drive))
+    def command(self, drive: Array, state: Array | float = 0.0) -> Array:
+        """The command that takes a state, by default the relaxed one, to these drives, or as near as it can."""
+        play = np.broadcast_to(state, self.weights.shape)
+        ends = np.broadcast_to([-1.0, 1.0], (len(play), 2))
+        knots = np.sort(np.hstack([play - self.thresholds, play + self.thresholds, ends]).clip(-1, 1))
+        curves = self.output(self.advance(play, knots.T)).T
+        return np.array([np.interp(*segment) for segment in zip(drive, curves, knots, strict=True)])
 
     @property
     def reach(self) -> Array:

@@ -1,6 +1,6 @@
 """What a mirror does with a set of voltages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from torch import Tensor
@@ -8,6 +8,7 @@ from torch import Tensor
 from optibench.core import zernike
 from optibench.core.lens import Lens
 from optibench.core.mirror import plate
+from optibench.core.mirror.creep import LAG_SECONDS
 from optibench.core.mirror.hysteresis import Hysteresis
 from optibench.core.optics import Wavefront
 from optibench.core.types import Array
@@ -24,12 +25,17 @@ class MirrorModel:
         influence: Modes × segments.
         static: The aberration of the whole path with the mirror relaxed, and the spot's offset as tilt.
         limits: The lowest and highest voltage. The mirror rests midway.
+        creep: The share of each of `LAG_SECONDS` in the drive. `Bench` cancels it, so that the voltages of a lens
+            are those that would make it on a mirror without creep.
+        arms: The tilt, as modes (1, -1) and (1, 1), of each arm's full drive; None if there are none.
     """
 
     influence: Array
     static: Array
     hysteresis: Hysteresis
     limits: tuple[float, float] = plate.VOLTS
+    creep: Array = field(default_factory=lambda: np.zeros(len(LAG_SECONDS)))
+    arms: Array | None = None
 
     @classmethod
     def nominal(cls, pupil_diameter: float) -> "MirrorModel":
@@ -50,9 +56,17 @@ class MirrorModel:
     def opd(self, drive: Array) -> Array:
         return np.asarray(self.static + drive @ self.influence.T)
 
-    def opd_of(self, volts: Array) -> Array:
-        """Dense coefficients, tilt included, after relaxing and going straight to (a batch of) voltages."""
-        return self.opd(self.hysteresis.drive(self.command(volts)))
+    def drive_of(self, volts: Array) -> Array:
+        """After relaxing and going straight to (a batch of) voltages."""
+        return self.hysteresis.drive(self.command(volts))
+
+    def opd_of(self, volts: Array, lags: Array | None = None) -> Array:
+        """Dense coefficients, tilt included; with the creep, if the bench's `Memory` of that moment is given."""
+        return self.opd(self.drive_of(volts) + (0 if lags is None else self.creep @ lags))
+
+    def plus(self, opd: Array) -> "MirrorModel":
+        """With more static aberration, of any order up to its own."""
+        return replace(self, static=self.static + np.pad(opd, (0, len(self.static) - len(opd))))
 
     def volts_for(self, drive: Array) -> Array:
         """The voltages that take the relaxed mirror to these drives."""

@@ -21,15 +21,19 @@ _HARMONICS = np.arange(1, 65)
 
 @dataclass(frozen=True)
 class Placement:
-    """Where the pupil, as the camera sees it, lies on the mirror. Decentre is in pupil radii."""
+    """Where the pupil, as the camera sees it, lies on the mirror. Decentre is in pupil radii.
+
+    `stretch` is the `squeeze` of a pupil that sees the mirror at an angle.
+    """
 
     rotation: float = 0.0
     flip: bool = False
     decentre: complex = 0j
     scale: float = 1.0
+    stretch: complex = 0j
 
     def on_mirror(self, pupil: Array) -> Array:
-        turned = pupil * np.exp(-1j * self.rotation)
+        turned = (pupil + self.stretch * pupil.conj()) * np.exp(-1j * self.rotation)
         return np.asarray(self.scale * (turned.conj() if self.flip else turned) + self.decentre)
 
 

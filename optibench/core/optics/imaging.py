@@ -2,10 +2,11 @@
 
 import torch
 from scipy.fft import next_fast_len
+from skimage.registration import phase_cross_correlation
 from torch import Tensor
 
 from optibench.core.errors import InputError
-from optibench.core.types import Roi, Shape
+from optibench.core.types import Array, Roi, Shape
 
 
 class Blur:
@@ -62,3 +63,9 @@ def blur_diameter(psf: Tensor, share: float = 0.9) -> float:
     radius = torch.hypot((rows - light.sum(1) @ rows)[:, None], columns - light.sum(0) @ columns)
     radii, order = radius.flatten().sort()
     return 2 * float(radii[(light.flatten()[order].cumsum(0) < share).sum()])
+
+
+def offset(image: Array, reference: Array) -> tuple[float, float]:
+    """The rows and columns by which an image lies beyond a like one, both being dark at their edges."""
+    rows, columns = phase_cross_correlation(image, reference, upsample_factor=100, normalization=None)[0].tolist()
+    return rows, columns

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import ceil, inf, isfinite, pi
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -47,6 +48,7 @@ class Optics:
         defocus: How far the sensor stands behind the focus.
         pupil: Its shape and light; by default round and evenly lit.
         source: The diameter of the source's image on the sensor; by default a point.
+        lines: The most wavelengths to sum in a channel; by default as many as its fringes need.
         oversampling: A factor on the pupil sampling, which is chosen from each wavefront's slope.
         device: Where to compute. By default a `Wavefront` stays on its device and a `Lens` goes to the CPU.
     """
@@ -58,6 +60,7 @@ class Optics:
     defocus: float = 0.0
     pupil: Pupil = EVEN
     source: float = 0.0
+    lines: int | None = None
     oversampling: float = 1.0
     device: torch.device | str | None = None
 
@@ -86,10 +89,11 @@ class Optics:
     def sized(self, size: int | None) -> "Optics":
         return replace(self, size=size)
 
-    def psf(self, lens: Shapes) -> Tensor:
+    def psf(self, lens: Shapes, filters: Sequence[Spectrum] = ()) -> Tensor:
         """The fraction of the pupil's light on each pixel: (batch ×) channels × rows × columns.
 
-        One minus a channel's sum is the light that missed the window.
+        One minus a channel's sum is the light that missed the window. `filters`, such as a Bayer sensor's, make each
+        channel into one for each filter, of the light that it passes.
         """
         wavefront = self._on_sensor(lens)
         rays = wavefront.rays()
@@ -104,12 +108,18 @@ class Optics:
             return propagate(phase, wavefront.order, samples, self.pixel / unit, size, self.pupil, self.source / unit)
 
         def channel(spectrum: Spectrum) -> Tensor:
-            (wavelength, weight), *rest = spectrum.samples(path_range)
-            light = monochrome(wavelength)
-            return sum((w * monochrome(line) for line, w in rest), weight * light) if rest else light
+            light: Any = None
+            for wavelength, weight in spectrum.samples(path_range, self.lines):
+                line = monochrome(wavelength)[:, None]
+                if filters or weight != 1:
+                    line = (
+                        line * line.new_tensor([weight * f.at(wavelength) for f in filters] or [weight])[:, None, None]
+                    )
+                light = line if light is None else light + line
+            return cast(Tensor, light)
 
         # Rounding in the interpolation can leave a dark pixel a hair below zero.
-        psf = torch.stack([channel(spectrum) for spectrum in self.spectra], dim=1).clamp_(min=0)
+        psf = torch.cat([channel(spectrum) for spectrum in self.spectra], dim=1).clamp_(min=0)
         return psf.reshape(*wavefront.opd.shape[:-1], *psf.shape[1:])
 
     def window(self, lens: Shapes, spill: float = _SPILL) -> int:
@@ -124,11 +134,13 @@ class Optics:
         size = self._window(rays._replace(slope=rays.slope - centroid[:, None]), spill)
         return Roi.around((axis[0] + rows, axis[1] + columns), (size, size))
 
-    def psf_on(self, lens: Lens | Wavefront, axis: tuple[int, int], roi: Roi) -> Tensor:
+    def psf_on(
+        self, lens: Lens | Wavefront, axis: tuple[float, float], roi: Roi, filters: Sequence[Spectrum] = ()
+    ) -> Tensor:
         """The PSF on a square of a sensor's pixels."""
         wavefront = Wavefront.of(lens, self.device)
         offset = wavefront.opd.new_tensor(axis) - wavefront.opd.new_tensor(roi.centre)
-        return self.sized(roi.height).psf(wavefront + self.shift(offset))
+        return self.sized(roi.height).psf(wavefront + self.shift(offset), filters)
 
     def shift(self, pixels: Tensor) -> Wavefront:
         """The tilt that moves a PSF by (batch ×) [rows, columns]."""

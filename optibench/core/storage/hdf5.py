@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import h5py
 import numpy as np
@@ -15,6 +16,8 @@ from optibench.core.errors import InputError
 from optibench.core.files import check_format, existing_file, naming
 from optibench.core.types import FilePath
 from optibench.core.version import VERSION
+
+T = TypeVar("T")
 
 
 def stamp(file: h5py.File, name: str, version: int) -> None:
@@ -53,6 +56,33 @@ def put_json(group: h5py.Group, name: str, value: Any) -> None:
 
 def get_json(group: h5py.Group, name: str) -> Any:
     return json.loads(group[name][()])
+
+
+def put_fields(group: h5py.Group, record: Any) -> None:
+    """A dataclass: arrays as datasets, dataclasses as groups and the rest as attributes. None is left out."""
+    for name, value in ((field.name, getattr(record, field.name)) for field in fields(record)):
+        if is_dataclass(value):
+            put_fields(group.create_group(name), value)
+        elif isinstance(value, np.ndarray):
+            group.create_dataset(name, data=value, **({"compression": 1, "shuffle": True} if value.size > 4096 else {}))
+        elif value is not None:
+            group.attrs[name] = value
+
+
+def get_fields(group: h5py.Group, kind: type[T]) -> T:
+    """The dataclass that `put_fields` wrote."""
+    values: dict[str, Any] = {}
+    for name, hint in get_type_hints(kind).items():
+        if isinstance(item := group.get(name), h5py.Group):
+            values[name] = get_fields(item, hint)
+        elif item is not None:
+            values[name] = item[()]
+        elif name in group.attrs or type(None) not in get_args(hint):
+            value = np.asarray(group.attrs[name]).tolist()
+            values[name] = tuple(value) if isinstance(value, list) else value
+        else:
+            values[name] = None
+    return kind(**values)
 
 
 class Stream:

@@ -90,14 +90,12 @@ class Run:
 
     @cached_property
     def response(self) -> Response:
-        group = self._file["response"]
-        attrs = group.attrs
-        return Response(float(attrs["exposure_s"]), float(attrs["black"]), group[()], attrs["bayer"] or None)
+        return hdf5.get_fields(self._file["response"], Response)
 
     @property
     def findings(self) -> dict[str, Any]:
         """What the run's calibration found."""
-        return dict(hdf5.get_json(self._file["calibration"], "findings"))
+        return dict(hdf5.get_json(self._file["calibration"], "summary"))
 
     def count(self, condition: int) -> int:
         """The captures made so far under a condition. Capture i is of scene i."""
@@ -113,14 +111,18 @@ class Run:
         with hdf5.reading(self.path):
             record = self._captures[condition][scene]
             height, width, _ = self._file["scenes"][_key(scene)].shape
-        top, left = record["corner"].tolist()
-        footprint = Footprint(top, left, about.scale, height, width)
+        footprint = Footprint(record["homography"], height, width)
         margin = about.psfs["screen"].reach
         return Capture(record["raw"], about.roi, footprint, self.response, margin, float(record["lost"]))
 
     def measured_psf(self, condition: int) -> Psf | None:
         stream = self._psfs[condition]
         return Psf(stream[0]["image"], self.conditions[condition].psfs["reachable"].roi) if len(stream) else None
+
+    def likeness(self, condition: int) -> float | None:
+        """The measured PSF's correlation with the intended one."""
+        stream = self._psfs[condition]
+        return float(stream[0]["likeness"]) if len(stream) else None
 
     def summary(self) -> dict[str, Any]:
         counts = [len(stream) for stream in self._captures]
@@ -167,13 +169,7 @@ class RunWriter(Run):
                 file.attrs["simulated"] = calibration.simulated
                 hdf5.put_json(file, "provenance", provenance)
                 calibration.write(file.create_group("calibration"))
-                file["response"] = response.mixing
-                attrs = {
-                    "exposure_s": response.exposure,
-                    "black": response.black,
-                    "bayer": response.bayer or "",
-                }
-                file["response"].attrs.update(attrs)
+                hdf5.put_fields(file.create_group("response"), response)
                 file.create_dataset("scene_names", data=list(names), dtype=h5py.string_dtype())
                 for index, scene in enumerate(scenes):
                     file[f"scenes/{_key(index)}"] = scene
@@ -182,12 +178,13 @@ class RunWriter(Run):
             refuse_existing(path)
         return cls(h5py.File(path, "r+", locking=False))
 
-    def add_psf(self, condition: int, psf: Psf) -> None:
-        self._psfs[condition].append(image=psf.image, unix_time_s=time.time())
+    def add_psf(self, condition: int, psf: Psf, likeness: float) -> None:
+        self._psfs[condition].append(image=psf.image, likeness=likeness, unix_time_s=time.time())
 
     def add_capture(self, condition: int, capture: Capture) -> None:
-        corner = (capture.footprint.top, capture.footprint.left)
-        self._captures[condition].append(raw=capture.raw, corner=corner, lost=capture.lost, unix_time_s=time.time())
+        self._captures[condition].append(
+            raw=capture.raw, homography=capture.footprint.matrix, lost=capture.lost, unix_time_s=time.time()
+        )
 
 
 def refuse_existing(path: FilePath) -> None:
@@ -203,9 +200,9 @@ def _lay_out(group: h5py.Group, condition: Condition, scenes: int, frames: int) 
     for name, psf in condition.psfs.items():
         group.create_dataset(f"psfs/{name}", data=psf.image).attrs["roi"] = psf.roi
     clock = {"unix_time_s": ((), "f8")}
-    image = {"image": (condition.psfs["reachable"].image.shape, "f4")}
+    image = {"image": (condition.psfs["reachable"].image.shape, "f4"), "likeness": ((), "f8")}
     hdf5.Stream.create(group.create_group("measured_psf"), 1, image | clock)
-    fields = {"raw": ((frames, *condition.roi.shape), "u2"), "corner": ((2,), "f8"), "lost": ((), "f8")}
+    fields = {"raw": ((frames, *condition.roi.shape), "u2"), "homography": ((3, 3), "f8"), "lost": ((), "f8")}
     hdf5.Stream.create(group.create_group("captures"), scenes, fields | clock)
 
 

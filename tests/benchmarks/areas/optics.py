@@ -6,18 +6,14 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
 
 import optibench as ob
-from benches import SHARED_DATA, write_bench
+from benches import SHARED_DATA
 from benchmarks.measure import at_least, at_most, race
 from benchmarks.prysm_peer import fastest_prysm
-from optibench.calibration import CalibrationFailedError, calibrate
-from optibench.workflows import scoring
-from optibench.workflows.init import EXAMPLE_LENS
 from peers import hcipy_psf, random_lens, relative_l2
 
 OPTICS = ob.Optics(wavelengths=[460e-9, 550e-9, 640e-9], f_number=10, pixel=3.45e-6, size=256)
@@ -27,7 +23,6 @@ def rows(full):
     yield from against_peers()
     yield from paper_camera()
     yield from demo()
-    yield from calibration(range(100, 120) if full else range(100, 104))
 
 
 def against_peers():
@@ -62,28 +57,3 @@ def demo():
         result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
         yield at_most("demo without captions, seconds", time.perf_counter() - start, 90)
     yield at_most("demo's true wavefront error, nm RMS", result["wavefront_error_nm"]["calibrated"], 30)
-
-
-def calibration(seeds):
-    """Half of the benches are Bayer. Each loads 21 unseen lenses, the example, and nearly full defocus."""
-    errors, passed = [], 0
-    for seed in seeds:
-        with tempfile.TemporaryDirectory() as folder:
-            file = write_bench(Path(folder), seed=seed, colour="RGGB" if seed % 2 else "mono")
-            with ob.Bench.open(file) as bench:
-                try:
-                    made = calibrate(bench)
-                except CalibrationFailedError as error:
-                    made = error.calibration
-                strong = [ob.Lens({(2, 0): sign * 6e-6 * abs(made.findings.gain)}) for sign in (1, -1)]
-                named = [scoring.loading_error(bench, made.mirror, lens) for lens in (EXAMPLE_LENS, *strong)]
-                errors.append(np.array(scoring.true_errors(bench, made.mirror) + named) * 1e9)
-        passed += made.passed
-        found = made.findings
-        print(
-            f"       seed {seed}: gain {found.gain:+.2f}, {found.twin_frames} frames, {found.twin_seconds:.0f} s, "
-            f"median {np.median(errors[-1]):.1f} nm, worst {errors[-1].max():.1f} nm"
-        )
-    yield at_least(f"calibrations passed, of {len(seeds)} random benches", passed, len(seeds))
-    yield at_most(f"true wavefront error over {len(seeds)} benches, median nm RMS", np.median(errors), 30)
-    yield at_most(f"true wavefront error over {len(seeds)} benches, worst nm RMS", np.max(errors), 30)

@@ -84,3 +84,10 @@ def test_a_lens_out_of_reach_keeps_its_blur(twin):
     assert fit.best_fit.blur < 0.5 * fit.designed_blur < fit.used.blur
     assert fit.used.mtf_difference < 2.5 < 8 < fit.best_fit.mtf_difference
     assert 0 <= fit.used.volts.min() <= fit.used.volts.max() <= 200
+
+
+def test_hysteresis_is_inverted_from_any_state():
+    hysteresis, rng, state = Hysteresis.nominal(), np.random.default_rng(0), 0.0
+    for wanted in rng.uniform(-0.95, 0.95, (20, 40)):
+        state = hysteresis.advance(state, hysteresis.command(wanted, state))
+        np.testing.assert_allclose(hysteresis.output(state), wanted, atol=1e-12)

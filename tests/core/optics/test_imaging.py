@@ -4,9 +4,11 @@ import torch
 from scipy.signal import convolve2d
 
 from optibench import Sensor
+from optibench.core import geometry
 from optibench.core.errors import InputError
 from optibench.core.optics import Blur, blur_diameter
-from optibench.core.resampling import scene_kernel, to_linear, to_srgb
+from optibench.core.optics.warping import scene_kernel, warp
+from optibench.core.resampling import to_linear, to_srgb
 from optibench.core.types import Roi
 
 
@@ -63,3 +65,17 @@ def test_saturation_stops_signal_and_gradient():
     numbers.sum().backward()
     assert numbers[1] == 4095
     assert electrons.grad.tolist() == pytest.approx([Sensor().gain, 0])
+
+
+def test_a_mirrored_and_quarter_turned_scene_gets_its_kernel_turned_too():
+    psf = np.random.default_rng(0).random((13, 13))
+    np.testing.assert_allclose(scene_kernel(psf, np.array([[0, 3], [-3, 0]])), scene_kernel(psf, 3).T[::-1], rtol=1e-5)
+
+
+def test_warping_averages_over_each_pixel_and_is_black_beyond_the_image():
+    image = torch.from_numpy(np.random.default_rng(0).random((2, 12, 15)))
+    binned = warp(image, Roi(10, 20, 12, 15), geometry.similarity(3, (10, 20)), Roi(-1, 0, 5, 5))
+    np.testing.assert_allclose(binned[:, 1:], image.reshape(2, 4, 3, 5, 3).mean((2, 4)), rtol=1e-5)
+    assert not binned[:, 0].any()
+    mirrored = warp(image, Roi(0, 0, 12, 15), np.array([[0.5, 0, 0], [0, -0.5, 15], [0, 0, 1]]), Roi(0, 0, 24, 30))
+    np.testing.assert_allclose(mirrored, np.kron(image.flip(-1), np.ones((2, 2))), atol=1e-5)
