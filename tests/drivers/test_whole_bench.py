@@ -16,7 +16,6 @@ def test_calibrate_load_and_capture(cli, lab, tmp_path, calibrated_once):
         assert status == 0, err
         return json.loads(out)
 
-    lab.mirror.set(relax_steps=40)  # it runs in real time
     made = run("calibrate", "--bench", lab.file)
     assert (made["passed"], made["simulated"]) == (True, False)
     assert made["gain"] == pytest.approx(lab.truth.gain, rel=0.05)
