@@ -9,7 +9,6 @@ from itertools import count
 from typing import Any, Literal
 
 import numpy as np
-import torch
 
 from optibench.calibration.screen.procedure import measure_screen
 from optibench.calibration.sensor import measure_sensor
@@ -20,6 +19,7 @@ from optibench.calibration.twin.session import Session
 from optibench.calibration.validation import STROKES, compare, setup_of, take_unseen
 from optibench.core import zernike
 from optibench.core.bench import Bench
+from optibench.core.bench.bench import WAIT_MARGIN
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import CalibrationError, DeviceError, LightError
 from optibench.core.settings import BenchSettings
@@ -106,15 +106,11 @@ def fit_twin(bench: Bench, progress: Progress = silent) -> Calibration:
     progress(task, 1, 2)
     focus = find_focus(bench, sensor)
     spot = replace(focus.spot, settle=measure_settling(bench, sensor, focus))
-    bench.settle = max(bench.settle, 1.25 * spot.settle)
+    bench.settle = max(bench.settle, WAIT_MARGIN * spot.settle)
     progress(task, 2, 2)
     setup, (low, high) = Setup(bench.settings, sensor, spot, bench.mirror.limits), bench.stage.limits
     room = 0.999 * min(spot.position - low, high - spot.position)
-    needed = (
-        _LEAST_STACK_WAVES
-        * bench.settings.source.wavelength
-        / abs(float(bench_optics(bench.settings).travel(torch.ones(())).opd[zernike.DEFOCUS]))
-    )
+    needed = _LEAST_STACK_WAVES * bench.settings.source.wavelength / abs(bench_optics(bench.settings).defocus_per_metre)
     if spot.staged and room < needed:
         raise CalibrationError(
             f"the stage must be free to move {needed * 1e3:.1f} mm each way from the focus, and has {room * 1e3:.1f} "

@@ -38,7 +38,7 @@ def refine(bench: Bench, progress: Progress = silent) -> Refinement:
     with cores_for_torch(), bench.source_in_focus() as sensor:
         setup = replace(setup_of(made, bench.settings), sensor=sensor)
         optics, prober = seen_through(setup, made.path), Prober(bench, setup)
-        per_wave = bench.settings.source.wavelength / float(optics.travel(torch.ones(())).opd[zernike.DEFOCUS])
+        per_wave = bench.settings.source.wavelength / optics.defocus_per_metre
         low, high = np.subtract(bench.stage.limits, made.spot.position)
         travel = np.clip(_DIVERSITY_WAVES * per_wave, low, high) if made.spot.staged else np.zeros(2)
         opd = np.tile(intended, (len(travel), 1))

@@ -12,7 +12,6 @@ from optibench.calibration.spot import look
 from optibench.calibration.twin.evidence import Evidence, seen_through
 from optibench.calibration.twin.probing import Prober
 from optibench.calibration.validation import MOST_ERROR, compare, setup_of, take_unseen
-from optibench.core import zernike
 from optibench.core.bench import Bench
 from optibench.core.errors import CalibrationError
 from optibench.core.lens import Lens
@@ -78,7 +77,7 @@ def settle_sign(bench: Bench) -> Calibration:
         return made
     setup = setup_of(made, bench.settings)
     optics, wave = seen_through(setup, made.path), _SIGN_WAVES * bench.settings.source.wavelength
-    travel = np.round(wave / abs(float(optics.travel(torch.ones(())).opd[zernike.DEFOCUS])), 4)[None]
+    travel = np.round(wave / abs(optics.defocus_per_metre), 4)[None]
     volts = made.mirror.volts_for(fit_wavefront(Lens({(2, 0): 1.5 * wave}), made.mirror))[None]
     widest = Wavefront(torch.from_numpy(made.mirror.opd_of(volts))) + Wavefront.of(Lens({(2, 0): 1.5 * wave}))
     with leaving_safe(bench):

@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from optibench.calibration.blobs import blobs
 from optibench.calibration.screen.registration import DOT, lattice, visible
 from optibench.calibration.screen.viewer import GREEN, Viewer, load_nearest
-from optibench.core import geometry, zernike
+from optibench.core import geometry
 from optibench.core.bench.exposure import expose
 from optibench.core.errors import CalibrationError
 from optibench.core.lens import Lens
@@ -53,7 +53,7 @@ def measure_focus(viewer: Viewer, scale: float) -> float:
     twin, picture = bench.twin, viewer.dots([middle], [DOT])
     optics = twin.optics("screen")
     optics = replace(optics, wavelengths=[optics.wavelengths[GREEN]], lines=5)
-    per_metre = abs(float(optics.travel(torch.ones(())).opd[zernike.DEFOCUS]))
+    per_metre = abs(optics.defocus_per_metre)
     found = blobs(
         viewer.see(viewer.dots([middle], [3 * DOT]), viewer.whole), viewer.whole, 3 * viewer.sensor.read_noise
     )

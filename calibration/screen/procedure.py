@@ -10,6 +10,7 @@ from optibench.calibration.screen.registration import measure_homography
 from optibench.calibration.screen.timing import LONGEST_LATENCY, measure_flicker, measure_latency
 from optibench.calibration.screen.viewer import Viewer, load_nearest
 from optibench.core.bench import Bench
+from optibench.core.bench.bench import WAIT_MARGIN
 from optibench.core.bench.exposure import expose
 from optibench.core.errors import CalibrationError, LightError
 from optibench.core.lens import Lens
@@ -36,7 +37,7 @@ def measure_screen(bench: Bench, progress: Progress = silent) -> Calibration:
 
     def use(calibration: Calibration) -> None:
         bench.use(calibration)
-        bench.latency = max(bench.latency, 1.25 * latency)
+        bench.latency = max(bench.latency, WAIT_MARGIN * latency)
         load_nearest(bench, Lens({}))
 
     use(bench.calibration)

@@ -57,7 +57,7 @@ def find_ghost(twin: Parameters, wide: Probes, setup: Setup) -> Ghost:
     if share < _LEAST_SHARE or contrast < _LEAST_CONTRAST or explained < _LEAST_SIGNIFICANCE**2:
         return Ghost()
     # An image in one plane does not tell the sign of its defocus. Without a stage, most is the camera's own.
-    defocus = twin.mirror().static[zernike.DEFOCUS] * float(optics.travel(torch.ones(())).opd[zernike.DEFOCUS])
+    defocus = twin.mirror().static[zernike.DEFOCUS] * optics.defocus_per_metre
     return Ghost(
         share / (1 + share), (float(row - axis[0]), float(column - axis[1])), float(np.copysign(blur, defocus))
     )

@@ -162,7 +162,7 @@ class Session:
         window, by waves of defocus, while the twin cannot yet say where the light will go.
         """
         optics = seen_through(self._setup, self.twin.path)
-        per_wave = self._wave / float(optics.travel(torch.ones(())).opd[zernike.DEFOCUS])
+        per_wave = self._wave / optics.defocus_per_metre
         travel = np.zeros(len(waves))
         if self._setup.spot.staged:
             travel = waves * per_wave * min(self._room / np.abs(waves * per_wave).max(), 1)

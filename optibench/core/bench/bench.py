@@ -27,7 +27,7 @@ from optibench.core.types import Array, Progress, Roi, silent
 
 _log = logging.getLogger(__name__)
 _LEAST_BLUR, _MOST_DB = 0.5, 3.0  # a match that misses both is too sharp to stand in for a privacy lens
-_SAFETY = 1.25  # on a measured settling time or latency
+WAIT_MARGIN = 1.25  # on a measured settling time or latency
 
 
 @dataclass
@@ -70,8 +70,8 @@ class Bench(Rig):
         """Work with this calibration, or with the file's again. The waits lengthen to what it measured."""
         self._calibration, self._loaded, self._response = calibration, None, None
         settle, screen = (calibration.spot.settle, calibration.screen) if calibration else (0, None)
-        self.settle = max(self.settings.mirror.settle, _SAFETY * settle)
-        self.latency = max(self.settings.screen.latency, _SAFETY * screen.latency if screen else 0)
+        self.settle = max(self.settings.mirror.settle, WAIT_MARGIN * settle)
+        self.latency = max(self.settings.screen.latency, WAIT_MARGIN * screen.latency if screen else 0)
 
     @property
     def twin(self) -> Twin:

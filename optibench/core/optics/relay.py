@@ -150,6 +150,11 @@ class Optics:
         """The wavefront that stands for moving the sensor away from the lens by (a batch of) distances."""
         return Wavefront(distance[..., None] * torch.from_numpy(_defocus_terms(self.f_number)).to(distance))
 
+    @property
+    def defocus_per_metre(self) -> float:
+        """The defocus coefficient that one metre of `travel` adds, with its sign."""
+        return float(self.travel(torch.ones(())).opd[zernike.DEFOCUS])
+
     def _on_sensor(self, lens: Shapes) -> Wavefront:
         wavefront = Wavefront.of(lens, self.device)
         if self.defocus:
