@@ -59,4 +59,5 @@ def refine(bench: Bench, progress: Progress = silent) -> Refinement:
                 break
             bench.correct(correction)
         progress("Refining", _ROUNDS, _ROUNDS)
+    bench.trim()  # the mirror crept while the stage went back
     return Refinement(errors)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from optibench.calibration.spot import look, uniform
+from optibench.calibration.twin.orientation import POKE_BIAS
 from optibench.core.bench import Bench
 from optibench.core.devices import ARMS
 from optibench.core.mirror.hysteresis import Hysteresis
@@ -25,7 +26,7 @@ def measure_arms(bench: Bench, made: Calibration) -> Array | None:
     roi, centres = Roi.around(made.axis, (512, 512)).overlap(bench.camera.info.sensor), []
     if made.spot.staged:
         bench.move_stage(made.spot.position)
-    bench.approach(uniform(bench, 0.08))
+    bench.approach(uniform(bench, POKE_BIAS))
     bench.clock.sleep(1)
     for driven in np.tri(ARMS + 1, ARMS, -1):  # one more each time, so that each starts relaxed
         bench.set_arms(np.interp(Hysteresis.nominal(ARMS).command(_DRIVE * driven), (-1, 1), bench.mirror.arm_limits))

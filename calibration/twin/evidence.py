@@ -19,7 +19,8 @@ from optibench.core.storage.calibration import Probes
 from optibench.core.twin import bench_optics
 from optibench.core.types import Array
 
-_LINES = 3  # wavelengths of a broadband source; the fringes that they leave are binned away
+_LINES, _FINE_LINES = 3, 8  # wavelengths of a broadband source; the fringes that they leave are binned away
+_BINNED_SAMPLING = 0.8  # of the pupil: binned frames do not show what the finest fringes lose by it
 _WAVELENGTHS = np.arange(200e-9, 1200e-9, 10e-9)
 _TYPICAL_DYES = [
     Spectrum.table(_WAVELENGTHS, 0.05 + np.exp(-(((_WAVELENGTHS - peak) / 60e-9) ** 2)))
@@ -27,9 +28,10 @@ _TYPICAL_DYES = [
 ]
 
 
-def seen_through(setup: Setup, path: LightPath, lines: int = _LINES) -> Optics:
-    """The optics of the real source."""
-    return replace(path.source_optics(bench_optics(setup.settings)), lines=lines)
+def seen_through(setup: Setup, path: LightPath, fine: bool = False) -> Optics:
+    """The optics of the real source. Broad light is modelled coarsely, unless `fine`."""
+    optics = replace(path.source_optics(bench_optics(setup.settings)), lines=_FINE_LINES if fine else _LINES)
+    return replace(optics, oversampling=_BINNED_SAMPLING) if setup.settings.source.is_broad and not fine else optics
 
 
 def signals(probes: Probes, setup: Setup) -> Array:
@@ -43,8 +45,8 @@ class Evidence:
     each colour's, so that neither a flickering source nor unknown filters bias a fit.
     """
 
-    def __init__(self, probes: Probes, setup: Setup, lines: int = _LINES) -> None:
-        self._lines = lines
+    def __init__(self, probes: Probes, setup: Setup, fine: bool = False) -> None:
+        self._fine = fine
         self.probes, self._setup, broad = probes, setup, setup.settings.source.is_broad
         self.signal = torch.from_numpy(signals(probes, setup))
         self._cell, self._least_binning = 2 if setup.spot.bayer else 1, 2 if broad else 1
@@ -59,7 +61,7 @@ class Evidence:
 
     def predict(self, opd: Tensor, path: LightPath) -> Tensor:
         """The frames, above black, that these pupil wavefronts (frames × modes, metres) would give."""
-        optics = seen_through(self._setup, path, self._lines).sized(self.signal.shape[-1])
+        optics = seen_through(self._setup, path, self._fine).sized(self.signal.shape[-1])
         offsets = torch.from_numpy(self.probes.axes - self.probes.centres).float()
         known = optics.shift(offsets) + optics.travel(torch.from_numpy(self.probes.travel_m).float())
         psf = optics.psf(Wavefront(opd) + known, self._dyes)

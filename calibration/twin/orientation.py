@@ -19,13 +19,15 @@ from optibench.core.optics import Wavefront
 from optibench.core.storage.calibration import Probes
 from optibench.core.types import Array
 
+POKE_BIAS = 0.08
+"""A little defocus, as a drive of all segments, which keeps the spot's centroid smooth."""
 _GAINS = (0.2, 4.0)
 _CENTROID_ERROR = 0.1  # pixels
 
 
 def poke_drives(rest: float) -> Array:
-    """Each segment in turn, between two frames of none. A little defocus keeps the spot's centroid smooth."""
-    return np.asarray(rest + 0.08 - 0.7 * np.pad(np.eye(SEGMENTS), ((1, 1), (0, 0))))
+    """Each segment in turn, between two frames of none."""
+    return np.asarray(rest + POKE_BIAS - 0.7 * np.pad(np.eye(SEGMENTS), ((1, 1), (0, 0))))
 
 
 def centroids(probes: Probes, setup: Setup) -> Array:

@@ -10,7 +10,7 @@ import torch
 
 from optibench.calibration.twin.evidence import Evidence, seen_through
 from optibench.calibration.twin.ghost import find_ghost
-from optibench.calibration.twin.orientation import find_orientation, half_turned, poke_drives
+from optibench.calibration.twin.orientation import POKE_BIAS, find_orientation, half_turned, poke_drives
 from optibench.calibration.twin.parameters import STATIC_ORDER, Parameters
 from optibench.calibration.twin.patterns import random_patterns
 from optibench.calibration.twin.probing import Frames, Setup
@@ -43,7 +43,6 @@ _RAMP = (
 _STACK_WAVES = np.array([-3.0, -1.5, 1.5, 3.0])  # defocus of the through-focus stack, RMS
 _STATIC_STEPS = ((4, 4, 15), (4, 2, 15), (8, 2, 20), (STATIC_ORDER, 2, 30), (STATIC_ORDER, 1, 60))
 """Radial order, binning and evaluations. Fine modes are freed last, or they fit the fringes of a wrong shape."""
-_STACK_LINES = 8
 _DIVERSITY_WAVES = 0.7
 _GHOST_WAVES = np.array([6.0, -6.0, 4.5])
 _CREEP_WAVES, _CREEP_SECONDS = 4.0, np.array([0, 0.1, 0.3, 1, 3, 10])
@@ -58,6 +57,8 @@ class Session:
         self.fitted: list[Evidence] = []
         self._rng = np.random.default_rng(0)
         self._wave = setup.settings.source.wavelength
+        # White light is modelled finely only in the stack, so the f-number and the source come from that alone.
+        self._held = {"f_number", "source", "colour"} if setup.settings.source.is_broad else {"colour"}
 
     def run(self, progress: Progress) -> Parameters:
         *first, last = (partial(self._climb, number, rung) for number, rung in enumerate(_RAMP, 1))
@@ -83,16 +84,17 @@ class Session:
         windows = self._setup.squares([self._setup.spot.axis] * len(volts), size)
         self._pokes = self._frames.take("pokes", volts, np.zeros(len(volts)), windows)
         self.twin = replace(find_orientation(self.twin, self._pokes, self._setup), epoch=self._pokes.time_s[0])
-        self._rest = float(self.twin.mirror().drive_of(self._pokes.volts[0]).mean()) - 0.08
+        self._rest = float(self.twin.mirror().drive_of(self._pokes.volts[0]).mean()) - POKE_BIAS
         focusing = -self.twin.mirror().influence[: zernike.count(2)].sum(1) * self._rest
         self.twin = self.twin.plus("static", focusing[1:])
 
     def _find_static(self) -> None:
         """With a stage, its known direction fixes the sign of the aberration, and then of the mirror's gain."""
         stack = self._take("through_focus", np.zeros((len(_STACK_WAVES), SEGMENTS)), _STACK_WAVES, allowance=0.7)
-        self.fitted.append(Evidence(stack.probes, self._setup, _STACK_LINES))
+        self._stack = Evidence(stack.probes, self._setup, fine=True)
+        self.fitted.append(stack)
         for order, binning, evaluations in _STATIC_STEPS:
-            frames = self.fitted if binning == 1 else [stack]
+            frames = [self._stack if binning == 1 else stack]
             free = Parameters.indices(["static"])[: zernike.count(order) - 1]
             blocks = (*_PATH, *(() if self._setup.spot.staged else _PLATE[1:]))
             self.twin = fit(self.twin, np.append(free, Parameters.indices(blocks)), frames, evaluations, 8, binning)
@@ -119,6 +121,12 @@ class Session:
         elliptical, circular = (fit(twin, free, self.fitted[:1], 12, 3) for twin in pupils)
         clearly = _misfit(circular, self.fitted[0], 1) < 0.98 * _misfit(elliptical, self.fitted[0], 1)
         self.twin = self.twin.squeezed(0j if clearly else self.twin.placement.stretch)
+        if self._setup.spot.staged:
+            # The stage's travel anchors the f-number. Among all frames it is nearly redundant, and converges slowly.
+            self._held.add("f_number")
+            held = Parameters.indices(sorted(self._held))
+            anchored = fit(circular if clearly else elliptical, np.union1d(free, held), [self._stack], 20, 10)
+            self.twin = self.twin.moved(held, (anchored.values - self.twin.values)[held])
 
     def _find_ghost(self) -> None:
         whole = Roi(0, 0, *self._setup.spot.sensor)
@@ -135,9 +143,7 @@ class Session:
         self.fitted.append(self._take("creep", self._defocusing(waves), back, dwell=_CREEP_SECONDS, refocus=False))
 
     def _free(self, blocks: Iterable[str]) -> Array:
-        """White light is modelled finely only in the stack, so the f-number and the source come from that alone."""
-        held = ("f_number", "source", "colour") if self._setup.settings.source.is_broad else ("colour",)
-        return Parameters.indices(block for block in blocks if block not in held)
+        return Parameters.indices(block for block in blocks if block not in self._held)
 
     def _defocusing(self, waves: Array) -> Array:
         """The drive, on all segments alike, that makes the defocus so many waves RMS."""

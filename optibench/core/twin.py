@@ -80,15 +80,13 @@ class Twin:
         pixels that cover a Bayer cell. One that would misstate the lens's privacy is refused.
         """
         screen_scale = self.screen_scale
-        own = screen_scale * ceil(2 / screen_scale - 1e-6)
-        if lens.scale is not None:
-            own = lens.scale.scene_pixel_at(self.path.f_number) / self.settings.camera.pixel
-            if asked is not None and abs(asked / own - 1) > _SAME_SCALE:
-                raise InputError(
-                    f"the lens {lens.name!r} was designed for {own:.3g} sensor pixels per scene pixel on this bench, "
-                    f"not {asked:.3g}; use that scale, or remove the scale from the lens"
-                )
-        scale = own if asked is None else asked
+        own = self._designed_scale(lens)
+        if own and asked is not None and abs(asked / own - 1) > _SAME_SCALE:
+            raise InputError(
+                f"the lens {lens.name!r} was designed for {own:.3g} sensor pixels per scene pixel on this bench, "
+                f"not {asked:.3g}; use that scale, or remove the scale from the lens"
+            )
+        scale = (own or screen_scale * ceil(2 / screen_scale - 1e-6)) if asked is None else asked
         if not least - 1e-6 <= scale <= 64:
             raise InputError(f"{scale:.3g} sensor pixels per scene pixel is outside {least} to 64 on this camera")
         if scale < screen_scale * (1 - _TYPED_SCALE):
@@ -108,8 +106,7 @@ class Twin:
     ) -> LensFit:
         """How much of a lens the mirror can make. Blur is judged at `scale` sensor pixels per scene pixel."""
         if scale is None:
-            designed = lens.scale and lens.scale.scene_pixel_at(self.path.f_number) / self.settings.camera.pixel
-            scale = designed or self.scale_for(lens)
+            scale = self._designed_scale(lens) or self.scale_for(lens)
         pixel = scale * self.settings.camera.pixel
         optics = replace(self.optics(), wavelengths=[self.settings.source.wavelength], pixel=pixel)
         return fit_lens(lens, self.mirror, optics, method, progress)
@@ -146,6 +143,9 @@ class Twin:
         tilt = {mode: opd for mode, opd in self.lens(fit.used.volts).terms.items() if mode[0] == 1}
         lens = Lens({**fit.designed.terms, **tilt})
         return Psf(self.optics().psf_on(lens, self.axis, roi).numpy(), roi)
+
+    def _designed_scale(self, lens: Lens) -> float | None:
+        return lens.scale and lens.scale.scene_pixel_at(self.path.f_number) / self.settings.camera.pixel
 
     def _image(self, volts: Array, optics: Optics, framing: Optics, shift: tuple[float, float] = (0, 0)) -> Psf:
         wavefront = Wavefront.of(self.lens(volts))

@@ -42,7 +42,7 @@ def test_the_mirror_and_the_light_path_are_found(bench):
     assert (found["dead_segments"], found["weak_segments"]) == (
         ([truth.faulty + 1], []) if dead else ([], [truth.faulty + 1])
     )
-    assert found["f_number"] == pytest.approx(truth.f_number, rel=0.003)
+    assert found["f_number"] == pytest.approx(truth.f_number, rel=0.0012)
     assert found["source_image_um"] == pytest.approx(truth.source_image * 1e6, abs=0.5)
     assert found["ghost_share"] == pytest.approx(0.003, rel=0.15)
     assert bench.calibration.path.pupil.light[1:6] == pytest.approx(truth.pupil.light[1:6], abs=0.015)

@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from cachetools import LRUCache, cached
 from scipy.fft import next_fast_len
-from scipy.special import j1
 from torch import Tensor
 
 from optibench.core.optics.pupil import Pupil
@@ -81,12 +80,17 @@ def _amplitude(pupil: Pupil, samples: int, dtype: torch.dtype, device: torch.dev
     return torch.tensor(amplitude, dtype=dtype, device=device)
 
 
-@cached(LRUCache(128 << 20, getsizeof=lambda transfer: transfer.nbytes), lock=Lock())
-@torch.inference_mode(False)
 def _disc(diameter: float, count: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """The transfer function of an evenly lit disc, on `count` intensity samples across."""
-    phase = np.pi * diameter * np.hypot(np.fft.fftfreq(count, 0.5)[:, None], np.fft.rfftfreq(count, 0.5)) + 1e-9
-    return torch.tensor(2 * j1(phase) / phase, dtype=dtype, device=device)
+    """The transfer function of an evenly lit disc, on `count` intensity samples across.
+
+    It is summed over strips, each of which is separable. That is exact, and far quicker than a Bessel function.
+    """
+    strips = ceil(1.2 * diameter) + 6
+    angles = (np.arange(strips) + 0.5) * np.pi / (2 * strips)
+    rows = np.cos(np.pi * diameter * np.outer(np.fft.fftfreq(count, 0.5), np.cos(angles)))
+    columns = np.sinc(diameter * np.outer(np.sin(angles), np.fft.rfftfreq(count, 0.5)))
+    first, second = (torch.tensor(a, dtype=dtype, device=device) for a in (rows * np.sin(angles) ** 2, columns))
+    return first @ second * (2 / strips)
 
 
 @cached(LRUCache(256 << 20, getsizeof=lambda pixels: pixels[0].nbytes), lock=Lock())
@@ -99,15 +103,16 @@ def _pixel_matrix(
     Where the period is longer than the window, samples fade out over a guard band, and those beyond are skipped.
     `margin` keeps so many more, for a source's blur to draw on.
     """
-    frequencies = np.arange(samples + 1) / samples
-    centres = (np.arange(size) - size // 2) * pitch + samples / 2
-    spectra = 2 * pitch * np.sinc(frequencies * pitch) * np.exp(-2j * np.pi * np.outer(centres, frequencies))
-    matrix, used = np.fft.irfft(spectra), slice(None)
+    frequencies = torch.arange(samples + 1, dtype=torch.float64) / samples
+    centres = (torch.arange(size, dtype=torch.float64) - size // 2) * pitch + samples / 2
+    angles = torch.outer(centres, frequencies).frac_().to(dtype).mul_(-2 * np.pi)
+    aperture = (2 * pitch * torch.sinc(frequencies * pitch)).to(dtype)
+    matrix, used = torch.fft.irfft(torch.complex(aperture * angles.cos(), aperture * angles.sin())), slice(None)
     if (half := ceil((size + 1) * pitch) + margin + _GUARD) < samples:
         used = slice(samples - half, samples + half)
-        depth = np.minimum((half - np.abs(np.arange(-half, half))) / _GUARD, 1)
-        matrix = matrix[:, used] * np.sin(np.pi / 2 * depth) ** 2
-    return torch.tensor(matrix, dtype=dtype, device=device), used
+        depth = ((half - torch.arange(-half, half, dtype=dtype).abs()) / _GUARD).clamp(max=1)
+        matrix = matrix[:, used] * torch.sin(np.pi / 2 * depth) ** 2
+    return matrix.to(device), used
 
 
 def _multiply(matrix: Tensor, batch: Tensor) -> Tensor:

@@ -29,19 +29,35 @@ def rows(full):
     yield from variant("second truth", range(300, 304 if full else 301), 35, {"mirror": "other"})
     yield from variant("no stage", range(400, 404 if full else 401), 20, {}, stage=None)
     if full:
-        yield from variant("white 200 um fibre, Bayer", (501, 503), 50, {"source_diameter": "200um"}, **WHITE)
+        yield from variant("white 200 um fibre, Bayer", (505, 507, 509, 511), 50, {"source_diameter": "200um"}, **WHITE)
     yield from recorded_stacks.rows(full)
+
+
+class Rendering:
+    """The time that the simulated camera computes while the twin is fitted, which a real one does not need."""
+
+    def __init__(self, bench):
+        self.seconds, self._fitting, self._grab = 0.0, False, bench.camera.grab
+        bench.camera.grab = self._timed
+
+    def follow(self, task, done, total):
+        self._fitting = task == "Fitting the twin" and done < total
+
+    def _timed(self, *arguments):
+        began, frame = time.perf_counter(), self._grab(*arguments)
+        self.seconds += (time.perf_counter() - began) * self._fitting
+        return frame
 
 
 @contextmanager
 def calibrated(seed, simulation, **tables):
-    """Odd seeds have a Bayer camera. Yields the bench, its calibration, and the true errors of its unseen lenses."""
+    """Odd seeds have a Bayer camera. Yields the bench, its calibration, its true errors and the fit's own time."""
     with tempfile.TemporaryDirectory() as folder:
         keys = {"seed": seed, "colour": "RGGB" if seed % 2 else "mono"} | simulation
         with ob.Bench.open(write_drivers(Path(folder), simulation=keys, **tables), lambda request: None) as bench:
-            began = time.perf_counter()
+            began, rendering = time.perf_counter(), Rendering(bench)
             try:
-                made = calibration.calibrate(bench)
+                made = calibration.calibrate(bench, rendering.follow)
                 made = calibration.settle_sign(bench)
             except calibration.CalibrationFailedError as error:
                 made = error.calibration
@@ -52,10 +68,11 @@ def calibrated(seed, simulation, **tables):
                 f"       seed {seed}: {'passed' if made.passed else 'FAILED'}, gain {found.gain:+.2f}; stated "
                 f"{made.verdict.error_nm:.1f} nm, true {np.median(errors):.1f}, worst {errors.max():.1f}; residual "
                 f"{made.verdict.residual_to_noise:.2f}; ghost {made.path.ghost.share:.2%}; faulty segment "
-                f"{'named' if named else 'MISSED'}; twin {found.twin_seconds:.0f} s of {seconds:.0f}",
+                f"{'named' if named else 'MISSED'}; twin {found.twin_seconds:.0f} s of {seconds:.0f}, "
+                f"the simulator's {rendering.seconds:.0f} s included",
                 flush=True,
             )
-            yield bench, made, errors
+            yield bench, made, errors, found.twin_seconds - rendering.seconds
 
 
 def wrongly(made, errors):
@@ -65,7 +82,7 @@ def wrongly(made, errors):
 def laser(seeds):
     benches, used = [], []
     for seed in seeds:
-        with calibrated(seed, {}) as (bench, made, errors):
+        with calibrated(seed, {}) as (bench, made, errors, _):
             benches.append((made, errors))
             if made.passed:
                 used.append(in_use(bench))
@@ -90,15 +107,16 @@ def laser(seeds):
 
 
 def variant(name, seeds, target, simulation, **tables):
-    benches = []
+    benches, own = [], []
     for seed in seeds:
-        with calibrated(seed, simulation, **tables) as (_, made, errors):
+        with calibrated(seed, simulation, **tables) as (_, made, errors, seconds):
             benches.append((made, errors))
+            own.append(seconds)
     yield at_most(f"{name}: true_error_nm, worst of {len(seeds)}", max(np.median(e) for _, e in benches), target)
     yield at_most(
         f"{name}: benches that fail, or pass wrongly", sum(not b[0].passed or wrongly(*b) for b in benches), 0
     )
-    yield at_most(f"{name}: seconds for the twin, most", max(made.findings.twin_seconds for made, _ in benches), 60)
+    yield at_most(f"{name}: seconds for the twin, the simulator's aside, most", max(own), 60)
 
 
 def in_use(bench):
