@@ -31,7 +31,8 @@ _TYPICAL_DYES = [
 def seen_through(setup: Setup, path: LightPath, fine: bool = False) -> Optics:
     """The optics of the real source. Broad light is modelled coarsely, unless `fine`."""
     optics = replace(path.source_optics(bench_optics(setup.settings)), lines=_FINE_LINES if fine else _LINES)
-    return replace(optics, oversampling=_BINNED_SAMPLING) if setup.settings.source.is_broad and not fine else optics
+    coarse = setup.settings.source.is_broad and not fine
+    return replace(optics, oversampling=_BINNED_SAMPLING, square_source=True) if coarse else optics
 
 
 def signals(probes: Probes, setup: Setup) -> Array:

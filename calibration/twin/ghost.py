@@ -27,7 +27,10 @@ _LEAST_SHARE = 2e-5
 
 
 def find_ghost(twin: Parameters, wide: Probes, setup: Setup) -> Ghost:
-    """`wide` are frames of the whole sensor with the spot spread thin. The ghost is what the twin does not explain."""
+    """`wide` are frames of the whole sensor with the spot spread thin, on either side of the focus in turn.
+
+    The ghost is what the twin does not explain.
+    """
     optics, axis, whole = seen_through(setup, twin.path), tuple(wide.axes[0].tolist()), Roi(0, 0, *setup.spot.sensor)
     data, model = signals(wide, setup), np.zeros(wide.frames.shape, np.float32)
     for frame, predicted, opd in zip(data, model, twin.opd([wide]), strict=True):
@@ -101,9 +104,10 @@ def _fit_spot(
 
 
 def _peak(excess: Array, variance: Array, covered: Array, box: int) -> tuple[float, int, tuple[int, int]]:
-    """The square of this size that stands out most in every frame, which an error of the twin does not.
+    """The square of this size that stands out most on both sides of the focus, which an error of the twin does not.
 
-    Where the spot covers it, those errors are its yardstick.
+    Where the spot covers it, those errors are its yardstick. Each side has two frames, since a faulty segment's
+    caustic may hide it in one.
     """
     scores = []
     for frame, noise, lit in zip(excess, variance, covered, strict=True):
@@ -112,6 +116,6 @@ def _peak(excess: Array, variance: Array, covered: Array, box: int) -> tuple[flo
         score, lit = above * box / np.sqrt(uniform_filter(spread, box // 2)), lit[1::2, 1::2]
         score[lit] /= max(1.48 * np.median(np.abs(score[lit])), 1)
         scores.append(score)
-    least = np.min(scores, axis=0)
+    least = np.minimum(np.max(scores[::2], axis=0), np.max(scores[1::2], axis=0))
     row, column = np.unravel_index(np.argmax(least), least.shape)
     return float(least[row, column]), box, (2 * int(row), 2 * int(column))

@@ -44,7 +44,7 @@ _STACK_WAVES = np.array([-3.0, -1.5, 1.5, 3.0])  # defocus of the through-focus 
 _STATIC_STEPS = ((4, 4, 15), (4, 2, 15), (8, 2, 20), (STATIC_ORDER, 2, 30), (STATIC_ORDER, 1, 60))
 """Radial order, binning and evaluations. Fine modes are freed last, or they fit the fringes of a wrong shape."""
 _DIVERSITY_WAVES = 0.7
-_GHOST_WAVES = np.array([6.0, -6.0, 4.5])
+_GHOST_WAVES = np.array([6.0, -6.0, 4.5, -4.5])
 _CREEP_WAVES, _CREEP_SECONDS = 4.0, np.array([0, 0.1, 0.3, 1, 3, 10])
 
 

@@ -96,17 +96,17 @@ def _disc(diameter: float, count: int, dtype: torch.dtype, device: torch.device)
 @cached(LRUCache(256 << 20, getsizeof=lambda pixels: pixels[0].nbytes), lock=Lock())
 @torch.inference_mode(False)
 def _pixel_matrix(
-    samples: int, pitch: float, size: int, margin: int, dtype: torch.dtype, device: torch.device
+    samples: int, pitch: float, size: int, margin: int, dtype: torch.dtype, device: torch.device, side: float = 0.0
 ) -> tuple[Tensor, slice]:
     """Pixels × intensity samples: band-limited interpolation, integrated over each pixel; and which samples.
 
     Where the period is longer than the window, samples fade out over a guard band, and those beyond are skipped.
-    `margin` keeps so many more, for a source's blur to draw on.
+    `margin` keeps so many more, for a source's blur to draw on. A square source of `side` is folded in.
     """
     frequencies = torch.arange(samples + 1, dtype=torch.float64) / samples
     centres = (torch.arange(size, dtype=torch.float64) - size // 2) * pitch + samples / 2
     angles = torch.outer(centres, frequencies).frac_().to(dtype).mul_(-2 * np.pi)
-    aperture = (2 * pitch * torch.sinc(frequencies * pitch)).to(dtype)
+    aperture = (2 * pitch * torch.sinc(frequencies * pitch) * torch.sinc(frequencies * side)).to(dtype)
     matrix, used = torch.fft.irfft(torch.complex(aperture * angles.cos(), aperture * angles.sin())), slice(None)
     if (half := ceil((size + 1) * pitch) + margin + _GUARD) < samples:
         used = slice(samples - half, samples + half)
@@ -124,22 +124,26 @@ def _multiply(matrix: Tensor, batch: Tensor) -> Tensor:
     return matrix @ batch
 
 
-def propagate(phase: Tensor, order: int, samples: int, pitch: float, size: int, pupil: Pupil, source: float) -> Tensor:
+def propagate(
+    phase: Tensor, order: int, samples: int, pitch: float, size: int, pupil: Pupil, source: float, square: bool = False
+) -> Tensor:
     """Images (batch × size × size) of a disc of diameter `source`, or of a point, through dense Zernike
-    coefficients in radians (batch × modes).
+    coefficients in radians (batch × modes). With `square`, a square of the same spread stands for the disc.
     """
     synthesis = _synthesis(order, samples, phase.dtype, phase.device)
     amplitude = _amplitude(pupil, samples, phase.dtype, phase.device)
-    pixels, used = _pixel_matrix(samples, pitch, size, ceil(source), phase.dtype, phase.device)
+    pixels, used = _pixel_matrix(
+        samples, pitch, size, ceil(source), phase.dtype, phase.device, square * source * 0.75**0.5
+    )
+    count, grid = pixels.shape[1], (next_fast_len(pixels.shape[1], real=True),) * 2
+    disc = _disc(source, grid[0], phase.dtype, phase.device) if source and not square else None
 
     def piece(angle: Tensor) -> Tensor:
         field = torch.complex(amplitude * angle.cos(), amplitude * angle.sin())
         # Rows first, while the padding's rows of zeros are not yet there. Each pair of passes transposes once.
         light = intensity(torch.fft.fft(torch.fft.fft(field, 2 * samples).mT[:, used], 2 * samples)[..., used])
-        if source:
-            count, grid = light.shape[-1], (next_fast_len(light.shape[-1], real=True),) * 2
-            spectrum = torch.fft.rfft2(light, grid) * _disc(source, grid[0], phase.dtype, phase.device)
-            light = torch.fft.irfft2(spectrum, grid)[..., :count, :count]
+        if disc is not None:
+            light = torch.fft.irfft2(torch.fft.rfft2(light, grid) * disc, grid)[..., :count, :count]
         return _multiply(pixels, _multiply(pixels, light).mT)
 
     step = max(_BATCH_CELLS // (2 * samples) ** 2, 1) if phase.device.type == "cpu" else len(phase)

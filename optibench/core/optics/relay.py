@@ -48,6 +48,7 @@ class Optics:
         defocus: How far the sensor stands behind the focus.
         pupil: Its shape and light; by default round and evenly lit.
         source: The diameter of the source's image on the sensor; by default a point.
+        square_source: Take the source as a square of the same spread, which is quicker and blurs nearly alike.
         lines: The most wavelengths to sum in a channel; by default as many as its fringes need.
         oversampling: A factor on the pupil sampling, which is chosen from each wavefront's slope.
         device: Where to compute. By default a `Wavefront` stays on its device and a `Lens` goes to the CPU.
@@ -60,6 +61,7 @@ class Optics:
     defocus: float = 0.0
     pupil: Pupil = EVEN
     source: float = 0.0
+    square_source: bool = False
     lines: int | None = None
     oversampling: float = 1.0
     device: torch.device | str | None = None
@@ -105,7 +107,8 @@ class Optics:
         def monochrome(wavelength: float) -> Tensor:
             samples = self._samples(farthest, typical, size, wavelength)
             phase, unit = opd * (2 * pi / wavelength), wavelength * self.f_number
-            return propagate(phase, wavefront.order, samples, self.pixel / unit, size, self.pupil, self.source / unit)
+            source = self.source / unit, self.square_source
+            return propagate(phase, wavefront.order, samples, self.pixel / unit, size, self.pupil, *source)
 
         def channel(spectrum: Spectrum) -> Tensor:
             light: Any = None

@@ -153,3 +153,5 @@ def test_a_source_of_finite_size_is_a_sum_of_points():
     points = optics.psf(lens + optics.shift(torch.tensor(np.stack([y, x], 1) * 2.5).float()))[:, 0]
     wide = replace(optics, source=5 * 3.45e-6).psf(lens)[0]
     assert relative_l2(wide, np.tensordot(shares, points.numpy(), 1)) < 0.003
+    square = replace(optics, source=5 * 3.45e-6, square_source=True).psf(lens)[0]
+    assert relative_l2(square, wide) < 0.1 * relative_l2(optics.psf(lens)[0], wide)
