@@ -23,6 +23,7 @@ def _apart_from_the_machine(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for bits in (32, 64):
             patch.delenv(f"GENICAM_GENTL{bits}_PATH", raising=False)
+        patch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # nor speak to this desktop
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
@@ -115,8 +116,7 @@ def run_file(calibrated_once, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     EXAMPLE_LENS.save(folder / "lens.json")
     plan = Plan(bench=calibrated_once("mono"), lenses=[folder / "lens.json"], scenes=EXAMPLE_PHOTOS, first_scenes=2)
-    with ob.Bench.open(plan.bench) as opened:
-        run_plan(plan, opened, folder / "run.h5")
+    run_plan(plan, folder / "run.h5")
     return folder / "run.h5"
 
 

@@ -28,23 +28,16 @@ _FIELD_LENS = Lens({(2, 0): 0.8e-6, (3, 3): 0.15e-6, (4, 0): 0.05e-6})
 _SAME_PSF = 0.05
 
 
-def _smooth(image: Array) -> Array:
+def smooth(image: Array) -> Array:
     """Its light sums to 1, and a Bayer mosaic is gone from it."""
-    smooth = ndimage.gaussian_filter(image, 1.5)
-    return np.asarray(smooth / smooth.sum())
+    blurred = ndimage.gaussian_filter(image, 1.5)
+    return np.asarray(blurred / blurred.sum())
 
 
-def _difference(image: Array, reference: Array) -> float:
+def difference(image: Array, reference: Array) -> float:
     """Relative L2 between two smoothed images, wherever each stands and however bright it is."""
     moved = ndimage.shift(reference, offset(image, reference), order=2)
     return float(np.sqrt(max(1 - np.vdot(image, moved) ** 2 / np.vdot(image, image) / np.vdot(moved, moved), 0)))
-
-
-def _dot(viewer: Viewer, picture: Array, roi: Roi) -> Array:
-    """A blurred dot, at an exposure of its own, above the screen's black."""
-    viewer.bench.show(picture)
-    longer = expose(viewer.bench, roi, viewer.sensor, 4 * viewer.exposure).exposure / viewer.exposure
-    return np.asarray(viewer.see(picture, roi, longer) - viewer.see(viewer.flat(0), roi, longer))
 
 
 def measure_focus(viewer: Viewer, scale: float) -> float:
@@ -65,7 +58,7 @@ def measure_focus(viewer: Viewer, scale: float) -> float:
         raise CalibrationError("the middle of the screen is too near the sensor's edge; aim the camera at it")
     for sign in (1, -1):
         volts = load_nearest(bench, Lens({(2, 0): sign * _DEFOCUS}))
-        shots.append((twin.lens(volts), _smooth(_dot(viewer, picture, roi))))
+        shots.append((twin.lens(volts), smooth(viewer.see_dot(picture, roi)[0])))
     edge = area_matrix((size - DOT * scale) / 2, DOT * scale, 1, size)
     square = torch.from_numpy(edge.T @ edge)
 
@@ -76,7 +69,7 @@ def measure_focus(viewer: Viewer, scale: float) -> float:
             psf, _ = with_ghost(
                 moved.psf_on(lens, viewer.axis, window), window, twin.path.ghost, moved, moved, viewer.axis
             )
-            total += _difference(seen, _smooth(Blur(psf[0], (size, size))(square).numpy())) ** 2
+            total += difference(seen, smooth(Blur(psf[0], (size, size))(square).numpy())) ** 2
         return total
 
     step = _DEFOCUS / per_metre / 2
@@ -100,8 +93,8 @@ def measure_field(viewer: Viewer, homography: Array) -> tuple[Array, float]:
     longer = 0.8 * expose(bench, windows[4], viewer.sensor, 4 * viewer.exposure).exposure / viewer.exposure
     signal = viewer.see(picture, whole, longer)
     crops = [signal[window.within(whole)] for window in windows]
-    crops = [_smooth(crop - np.mean([crop[:4], crop[-4:]])) for crop in crops]
-    differences = np.array([_difference(crop, crops[4]) for crop in crops])
+    crops = [smooth(crop - np.mean([crop[:4], crop[-4:]])) for crop in crops]
+    differences = np.array([difference(crop, crops[4]) for crop in crops])
     radii = np.hypot(*(places - places[4]).T)
     beyond = differences > _SAME_PSF  # and a difference grows about as the distance does
     field = float((radii[beyond] * _SAME_PSF / differences[beyond]).min()) if beyond.any() else inf

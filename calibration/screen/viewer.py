@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optibench.core.bench import Bench
+from optibench.core.bench.exposure import expose
 from optibench.core.bench.scenes import whole_periods
 from optibench.core.lens import Lens
 from optibench.core.types import Array, Roi
@@ -36,11 +37,11 @@ class Viewer:
         picture[..., primary] = value
         return picture
 
-    def dots(self, places: ArrayLike, sizes: Iterable[int]) -> Array:
+    def dots(self, places: ArrayLike, sizes: Iterable[int], primary: int = GREEN) -> Array:
         """Squares of odd sizes, about screen pixels."""
         picture, screen = self.flat(0), Roi(0, 0, *self.bench.screen.shape)
         for (row, column), size in zip(np.asarray(places, int).tolist(), sizes, strict=False):
-            picture[(*Roi.around((row, column), (size, size)).overlap(screen).within(screen), GREEN)] = 255
+            picture[(*Roi.around((row, column), (size, size)).overlap(screen).within(screen), primary)] = 255
         return picture
 
     def see(self, picture: Array, roi: Roi, longer: float = 1.0) -> Array:
@@ -50,3 +51,10 @@ class Viewer:
         seconds = np.clip(whole_periods(self.exposure * longer, self.period), *self.bench.camera.info.exposure_limits)
         frame = self.bench.grab(float(seconds), roi)
         return self.sensor.signal(frame) * np.float32(self.exposure / frame.exposure)
+
+    def see_dot(self, picture: Array, roi: Roi) -> tuple[Array, float]:
+        """A blurred dot above the screen's black, and the exposure that it took."""
+        self.bench.show(picture)
+        seconds = expose(self.bench, roi, self.sensor, 4 * self.exposure).exposure
+        lit, black = (self.see(shown, roi, seconds / self.exposure) for shown in (picture, self.flat(0)))
+        return lit - black, whole_periods(seconds, self.period)

@@ -113,6 +113,9 @@ class Dmp40(Mirror):
         places = ("amplifier_1", "amplifier_2", "mirror", "electronics")
         return dict(zip(places, self.session.call("TLDFM_get_temperatures"), strict=True))
 
+    def temperature(self) -> float:
+        return self.temperatures()["mirror"]
+
     def set_voltages(self, volts: Array) -> None:
         # What the library does with a bad voltage is undocumented, so none reaches it by any route.
         self._write("TLDFM_set_segment_voltages", checked_pattern(volts, "segment", SEGMENTS, self._limits))

@@ -86,6 +86,10 @@ class GenICamCamera(Camera):
             "camera's gain": self._history.levels.get("gain"),
         }
 
+    @property
+    def gain(self) -> float:
+        return float(self._history.levels.get("gain") or 0)
+
     def status(self) -> dict[str, Any]:
         from optibench.drivers.genicam.sdk import translating
 
@@ -93,6 +97,10 @@ class GenICamCamera(Camera):
             raise DeviceError("the camera is not connected", 'call bench.reconnect("camera")')
         with translating("being read"):
             return self._connection.status() | self.counts
+
+    def temperature(self) -> float | None:
+        status = self.status()
+        return status.get("DeviceTemperature", status.get("Temperature"))
 
     def grab(self, roi: Roi, exposure: float) -> Frame:
         """A frame that is missed is asked for again, and before the last try the camera is connected anew."""

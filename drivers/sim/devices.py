@@ -28,6 +28,7 @@ from optibench.drivers.sim.world import World
 
 _STAGE_SPEED = 2e-3
 _FLIP_SECONDS = 0.5
+_ROOM_C = 22.0
 
 
 def _dye(centre: float) -> Spectrum:
@@ -56,6 +57,9 @@ class SimMirror(_Simulated, Mirror):
     @property
     def arm_limits(self) -> tuple[float, float]:
         return plate.VOLTS
+
+    def temperature(self) -> float:
+        return _ROOM_C
 
     def set_voltages(self, volts: Array) -> None:
         self.world.write(self._accepted(volts))
@@ -88,7 +92,11 @@ class SimCamera(_Simulated, Camera):
         colour, (width, height) = self._simulation.colour, self._simulation.camera_pixels
         return CameraInfo((height, width), self._sensor.bits, (20e-6, 10.0), None if colour == "mono" else colour)
 
+    def temperature(self) -> float:
+        return _ROOM_C
+
     def grab(self, roi: Roi, exposure: float) -> Frame:
+        end = self.context.clock.now() + exposure  # in real time, computing the frame is part of its exposure
         truth, electrons = self.world.truth, self._renderer.electrons(roi, exposure)
         if bayer := self.info.bayer:
             electrons *= torch.from_numpy(site_masks(bayer, roi))
@@ -96,8 +104,9 @@ class SimCamera(_Simulated, Camera):
         rows, columns = (truth.hot[:, axis].astype(int) - roi[axis] for axis in (0, 1))
         inside = (rows >= 0) & (rows < roi.height) & (columns >= 0) & (columns < roi.width)
         electrons.numpy()[rows[inside], columns[inside]] += truth.hot[inside, 2] * exposure
-        self.context.clock.sleep(exposure)
-        return Frame(self._sensor.read(electrons, self._noise).numpy().astype(np.uint16), roi, exposure)
+        pixels = self._sensor.read(electrons, self._noise).numpy().astype(np.uint16)
+        self.context.clock.sleep(max(end - self.context.clock.now(), 0))
+        return Frame(pixels, roi, exposure)
 
 
 class SimSource(_Simulated, Source):

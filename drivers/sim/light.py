@@ -53,7 +53,7 @@ class Renderer:
 
     def _screen(self, axis: Array, roi: Roi, exposure: float) -> Tensor:
         world, monitor = self._world, self._world.truth.monitor
-        optics, picture = world.optics("screen"), world.picture.get()
+        optics, picture = world.optics("screen"), world.picture.get() if world.thing is None else world.thing
         passed = np.array([[(light * dye).total / light.total for light in optics.spectra] for dye in self._filters])
         flux = torch.from_numpy(passed @ monitor.rates).float()[:, None, None] * monitor.black(axis, roi)
         for primary, spectrum in enumerate(optics.spectra):

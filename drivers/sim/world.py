@@ -13,7 +13,7 @@ from optibench.core.mirror.plate import SEGMENTS, VOLTS
 from optibench.core.operator import Request
 from optibench.core.optics import Optics
 from optibench.core.twin import Light
-from optibench.core.types import Array
+from optibench.core.types import Array, Shape
 from optibench.drivers.sim.piezo import Piezo
 from optibench.drivers.sim.truth import Truth
 
@@ -40,6 +40,12 @@ class Lagging(Generic[T]):
         return self.latest if self._clock.now() >= self._due else self._shown
 
 
+def _blocks(name: str, shape: Shape) -> Array:
+    """A wall of coloured blocks, which is another for each name."""
+    colours = np.random.default_rng(list(name.encode())).integers(30, 256, (*(n // 24 + 1 for n in shape), 3), np.uint8)
+    return colours.repeat(24, 0).repeat(24, 1)[: shape[0], : shape[1]]
+
+
 class World:
     """What the simulated devices of one bench share."""
 
@@ -50,6 +56,8 @@ class World:
         self._piezo = Piezo(truth.hysteresis, truth.creep, now)
         self.drive: Lagging[Array] = Lagging(np.zeros(SEGMENTS), _MIRROR_RESPONSE, self.clock)
         self.picture: Lagging[Array | None] = Lagging(None, truth.monitor.latency, self.clock)
+        self.thing: Array | None = None
+        """A physical scene, which stands before the screen."""
         self._arm_play: Array | float = 0.0
         self.tilt: Lagging[complex] = Lagging(0j, _ARM_RESPONSE, self.clock)
         """The beam's angle from the arms, as x + iy in radians."""
@@ -84,6 +92,8 @@ class World:
                 self.view = str(request.value)
             case "stage":
                 self.stage_position = START_POSITION + float(request.value)
+            case "scene":
+                self.thing = _blocks(request.text, self.truth.monitor.shape) if request.value else None
 
     def axis(self, ahead: float = 0.0) -> Array:
         """Where the optical axis meets the sensor now, as row and column."""

@@ -9,7 +9,19 @@ from optibench.core.errors import DeviceError, InputError
 from optibench.core.tables import refuse_unknown
 
 _Around = Callable[[Callable[[], Any], tuple[Any, ...]], Any]
-_ON_THE_WIRE = ("status", "set_voltages", "set_arms", "grab", "set_on", "select", "show", "position", "move_to", "home")
+_ON_THE_WIRE = (
+    "status",
+    "temperature",
+    "set_voltages",
+    "set_arms",
+    "grab",
+    "set_on",
+    "select",
+    "show",
+    "position",
+    "move_to",
+    "home",
+)
 
 
 class Faults:

@@ -1,77 +1,157 @@
-"""Carrying out a plan."""
+"""Carrying out a plan: one runner for the command line, for scripts and for the lab window."""
 
-import logging
+import errno
+import json
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
-from optibench.calibration import calibrate
 from optibench.core.bench import Bench
-from optibench.core.bench.staging import Staging
 from optibench.core.descent import cores_for_torch
-from optibench.core.errors import InputError
-from optibench.core.files import naming
-from optibench.core.storage.run import Condition, RunWriter, refuse_existing
-from optibench.core.twin import Twin, bench_optics
-from optibench.core.types import FilePath, Progress, Shape, silent, tracked
-from optibench.experiments.capture.plan import MAX_SCENES, Plan
-from optibench.experiments.datasets import find_photos, read_photo
+from optibench.core.errors import InputError, OptibenchError
+from optibench.core.operator import Operator, at_the_terminal
+from optibench.core.storage.calibration import Calibration
+from optibench.core.storage.recorder import Contents, Recorder, refuse_existing
+from optibench.core.storage.run import Run
+from optibench.core.tables import refuse_unknown
+from optibench.core.types import FilePath, Progress, silent
+from optibench.core.version import VERSION
+from optibench.experiments.capture.bench.engine import BenchEngine
+from optibench.experiments.capture.bench.watch import DriftError
+from optibench.experiments.capture.control import CancelledError, Control
+from optibench.experiments.capture.inputs import Inputs
+from optibench.experiments.capture.plan import Plan
+from optibench.experiments.capture.simulating import Simulation
+from optibench.experiments.capture.summary import summary_page, write_summary
 
-_log = logging.getLogger(__name__)
-
-
-def run_plan(plan: Plan, bench: Bench, out: FilePath, progress: Progress = silent) -> None:
-    """Capture every scene through every lens into a new run. Every file is opened before anything moves."""
-    refuse_existing(out)
-    lenses = []
-    for entry in plan.lenses:
-        lenses.append(entry.read())
-        with naming(entry.file):
-            if lenses[-1].scale is None:  # a lens's own scale depends on the calibration
-                Twin.nominal(bench.settings).scale_for(lenses[-1], plan.sensor_pixels_per_scene_pixel)
-            bench_optics(bench.settings).window(lenses[-1].untilted(), spill=0.02)  # refuses an absurd blur
-    photos = find_photos(plan.scenes)[: plan.first_scenes]
-    if len(photos) > MAX_SCENES:
-        raise InputError(f"{plan.scenes}: {len(photos)} photos are past the limit of {MAX_SCENES} for one run")
-    shapes = {read_photo(photo, plan.scene_size).shape[:2] for photo in tracked(photos, "Opening scenes", progress)}
-
-    if plan.calibrate_if_missing and not bench.settings.calibration_file.exists():
-        calibrate(bench, progress)
-    with cores_for_torch():
-        fits = [bench.fit(lens, scale=plan.sensor_pixels_per_scene_pixel, progress=progress) for lens in lenses]
-        stagings = [bench.staging(fit) for fit in fits]
-        largest = (max(rows for rows, _ in shapes), max(columns for _, columns in shapes))
-        for told in dict.fromkeys(filter(None, (staging.beyond_field(largest) for staging in stagings))):
-            _log.warning("%s", told)
-        provenance = {
-            "plan": plan.model_dump(mode="json"),
-            "settings": bench.settings.model_dump(mode="json"),
-            "devices": bench.status(),
-        }
-        with RunWriter.create(
-            out,
-            names=[photo.relative_to(plan.scenes).as_posix() for photo in photos],
-            scenes=(read_photo(photo, plan.scene_size) for photo in photos),
-            conditions=[_condition(bench, staging, largest) for staging in stagings],
-            response=bench.response,
-            calibration=bench.calibration,
-            provenance=provenance,
-        ) as run:
-            for index, (staging, condition) in enumerate(zip(stagings, run.conditions, strict=True)):
-                bench.load(staging)
-                measured = bench.measure_psf()
-                run.add_psf(index, measured, bench.likeness(measured))
-                for scene in tracked(range(len(photos)), f"Capturing through {condition.name}", progress):
-                    run.add_capture(index, bench.capture(run.scene(scene), condition.roi))
+Through = Literal["bench", "twin", "ideal"]
 
 
-def _condition(bench: Bench, staging: Staging, largest: Shape) -> Condition:
-    fit = staging.fit
-    reachable = bench.twin.psf(fit.used.volts)
-    designed = bench.twin.designed_psf(fit, reachable.roi)
-    return Condition(
-        name=fit.designed.name or "lens",
-        designed=fit.designed,
-        reachable=fit.reachable,
-        fit=fit.summary(),
-        psfs={"designed": designed, "reachable": reachable, "screen": staging.psf},
-        roi=staging.roi(largest),
-        scale=staging.scale,
-    )
+class Engine(Protocol):
+    """What makes the captures."""
+
+    @property
+    def calibration(self) -> Calibration | None: ...
+
+    def contents(self) -> Contents:
+        """The layout of a new run."""
+
+    def fill(self, run: Recorder, control: Control) -> None:
+        """Make each capture that the run lacks."""
+
+
+class RunStoppedError(OptibenchError):
+    """A run ended with captures missing. What it made is kept, and `summary` says what that is."""
+
+    def __init__(self, summary: dict[str, Any]) -> None:
+        made = "{captures} of {planned} captures".format(**summary)
+        super().__init__(f"the run stopped at {made}: {summary['reason']}. `--resume` continues it")
+        self.summary = summary
+
+
+class Runner(Control):
+    """`run` does the work, and other threads may `pause`, `resume` and `cancel` it.
+
+    Args:
+        bench: An open one. By default the plan's is opened, with `operator`, and closed again.
+        resume: Continue the run at `out`, if there is one.
+        through: The twin, or an ideal camera, makes a simulated run with no device.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        out: FilePath,
+        *,
+        bench: Bench | None = None,
+        resume: bool = False,
+        through: Through = "bench",
+        progress: Progress = silent,
+        operator: Operator = at_the_terminal,
+    ) -> None:
+        super().__init__()
+        refuse_unknown([through], ("bench", "twin", "ideal"), "camera")
+        self._plan, self._out, self._bench, self._through = plan, Path(out), bench, through
+        self._continues, self._progress, self._operator = resume, progress, operator
+
+    def run(self) -> dict[str, Any]:
+        """Return the run's summary if it is complete or was cancelled, and else raise `RunStoppedError`."""
+        continues = self._continues and self._out.exists()
+        if not continues:
+            refuse_existing(self._out)
+        inputs = Inputs.open(self._plan, self._bench.settings if self._bench else None, self._progress)
+        if continues:
+            with Run.open(self._out) as run:
+                _refuse_changes(run, inputs.fingerprint(self._through))
+                if run.summary()["complete"]:
+                    return self._summary(run)
+        with cores_for_torch(), ExitStack() as stack:
+            engine = self._engine(inputs, stack)
+            if not continues:
+                return self._fill(Recorder.create(self._out, engine.contents(), inputs.originals()), engine, "started")
+            with Run.open(self._out) as run:
+                essence = engine.calibration and engine.calibration.essence()
+                if json.dumps(essence) != json.dumps(run.provenance["calibration"]):
+                    raise InputError(
+                        f"{self._out}: the bench's calibration has changed since the run began; put the earlier one "
+                        "back, which is kept under a dated name, or start a new run"
+                    )
+            return self._fill(Recorder.open(self._out), engine, "resumed")
+
+    def _engine(self, inputs: Inputs, stack: ExitStack) -> Engine:
+        if self._through != "bench":
+            return Simulation(inputs, self._through, self._progress)
+        bench = self._bench or stack.enter_context(Bench.open(inputs.settings, self._operator))
+        return stack.enter_context(BenchEngine(inputs, bench, self._progress))
+
+    def _fill(self, run: Recorder, engine: Engine, beginning: str) -> dict[str, Any]:
+        with run:
+            try:
+                run.log(beginning, f"with optibench {VERSION}")
+                engine.fill(run, self)
+            except BaseException as error:
+                _end(run, *_ending(error))
+                if isinstance(error, OptibenchError | OSError):
+                    raise RunStoppedError(self._summary(run)) from error
+                if not isinstance(error, CancelledError):
+                    raise
+            else:
+                if missed := run.summary()["missed"]:
+                    cause = "{scene} through {condition}: {cause}".format(**missed[0])
+                    _end(run, "incomplete", f"{len(missed)} were given up, the first being {cause}")
+                    raise RunStoppedError(self._summary(run))
+                _end(run, "complete", "")
+            return self._summary(run)
+
+    def _summary(self, run: Run) -> dict[str, Any]:
+        return run.summary() | {"run": str(self._out), "summary_page": str(summary_page(self._out))}
+
+
+def run_plan(plan: Plan, out: FilePath, **options: Any) -> dict[str, Any]:
+    """Capture a plan into a run. The options are those of `Runner`."""
+    return Runner(plan, out, **options).run()
+
+
+def _ending(error: BaseException) -> tuple[str, str]:
+    if isinstance(error, CancelledError | KeyboardInterrupt | SystemExit):
+        return "cancelled", "it was cancelled" if isinstance(error, CancelledError) else "it was interrupted"
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "disk full", "the disk is full; make room on it"
+    if isinstance(error, OptibenchError | OSError):
+        return "drifted" if isinstance(error, DriftError) else "failed", str(error)
+    return "failed", repr(error)
+
+
+def _end(run: Recorder, state: str, reason: str) -> None:
+    with suppress(OSError):  # a disk that fails must not hide why the run ended
+        run.log(state, reason)
+    write_summary(run)
+
+
+def _refuse_changes(run: Run, fingerprint: dict[str, Any]) -> None:
+    then = run.provenance.get("fingerprint", {})
+    if changed := [key for key, value in fingerprint.items() if then.get(key) != value]:
+        raise InputError(
+            f"{run.path}: it was begun with another plan, which differs in {', '.join(changed)}; put that back, or "
+            "start a new run"
+        )

@@ -12,7 +12,7 @@ from optibench.core.optics import Blur
 from optibench.core.optics.warping import scene_kernel
 from optibench.core.resampling import to_srgb
 from optibench.core.storage.run import Run
-from optibench.core.types import Array, Progress, silent, tracked
+from optibench.core.types import Array, Progress, Roi, silent, tracked
 from optibench.experiments.attacks import least_squares
 from optibench.experiments.metrics import Fidelity, face_width, fidelity
 from optibench.experiments.networks import HubCaptioner
@@ -23,7 +23,10 @@ GALLERY = 24
 
 @dataclass(frozen=True, eq=False)
 class SceneResult:
-    """`images` and `captions` have the keys `original`, `capture` and `reconstruction`; `scores` the last two."""
+    """`images` and `captions` have the keys `original`, `capture` and `reconstruction`; `scores` the last two.
+
+    A run with no PSF has no reconstruction.
+    """
 
     name: str
     lost: float
@@ -53,7 +56,7 @@ def evaluate(run: Run, captioner: str | None, progress: Progress = silent) -> Ev
     """`captioner` is a model's name or folder. If it cannot be had, the result says so and the rest stands."""
     with cores_for_torch():
         results = [
-            [_attack(run, index, scene) for scene in tracked(range(run.count(index)), task, progress)]
+            [_attack(run, index, s, n < GALLERY) for n, s in enumerate(tracked(run.captured(index), task, progress))]
             for index, task in enumerate(f"Attacking {condition.name}" for condition in run.conditions)
         ]
     if captioner is None:
@@ -75,17 +78,21 @@ def mean_scores(scenes: Sequence[SceneResult]) -> dict[str, Fidelity]:
     return {kind: Fidelity(*np.mean([s.scores[kind] for s in scenes], axis=0).tolist()) for kind in kinds}
 
 
-def _attack(run: Run, condition: int, scene: int) -> SceneResult:
+def _attack(run: Run, condition: int, scene: int, shown: bool) -> SceneResult:
     """The attacker has the twin's PSF and all that the sensor recorded, margins included; never the original."""
     capture, about, original = run.capture(condition, scene), run.conditions[condition], run.scene(scene)
-    kernel = torch.from_numpy(scene_kernel(about.psfs["screen"].image, capture.footprint.linear))
-    blur = Blur(kernel, capture.footprint.shape, capture.view)
     seen = capture.develop(capture.view)
-    restored = least_squares(torch.from_numpy(seen), blur).numpy()
-    made = {"capture": seen[:, *blur.scene.within(blur.view)], "reconstruction": restored}
+    made = {"capture": seen[:, *Roi(0, 0, *capture.footprint.shape).within(capture.view)]}
+    if "screen" in about.psfs:
+        kernel = torch.from_numpy(scene_kernel(about.psfs["screen"].image, capture.footprint.linear))
+        # A photo has black around it. A physical scene goes on, as far as any light comes from.
+        view, own = capture.view, Roi(0, 0, *capture.footprint.shape)
+        unknown = view.grown(kernel.shape[-1] // 2) if scene < run.physical_scenes else own
+        blur = Blur(kernel, unknown.shape, Roi(view.top - unknown.top, view.left - unknown.left, *view.shape))
+        made["reconstruction"] = least_squares(torch.from_numpy(seen), blur).numpy()[:, *own.within(unknown)]
     images = {kind: to_srgb(light).transpose(1, 2, 0) for kind, light in made.items()}
     scores = {kind: fidelity(original, image) for kind, image in images.items()}
-    if scene >= GALLERY:
+    if not shown:
         return SceneResult(run.scene_names[scene], capture.lost, scores)
     return SceneResult(
         run.scene_names[scene], capture.lost, scores, face_width(original), {"original": original, **images}

@@ -6,10 +6,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
 from optibench.core.files import check_suffix, replacing
+from optibench.core.pages import render
 from optibench.core.storage.run import Run
 from optibench.core.types import Array, FilePath
 from optibench.experiments.evaluation import Evaluation, SceneResult, mean_scores
@@ -25,10 +25,9 @@ def write_report(
 ) -> None:
     """`true_errors_nm` are the simulator's own `uncalibrated` and `calibrated` wavefront errors."""
     check_page_name(out)
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["png"] = _png
-    template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
-    page = template.render(
+    page = render(
+        Path(__file__).with_name("page.html"),
+        {"png": _png},
         run=run,
         summary=run.summary(),
         conditions=[_describe(run, index, scenes) for index, scenes in enumerate(evaluation.scenes)],
@@ -41,15 +40,16 @@ def write_report(
 
 def _describe(run: Run, index: int, scenes: Sequence[SceneResult]) -> dict[str, Any]:
     condition, measured = run.conditions[index], run.measured_psf(index)
-    psfs = {name.title(): condition.psfs[name].image[0] for name in ("designed", "reachable")}
+    psfs = {name.title(): condition.psfs[name].image[0] for name in ("designed", "reachable") if name in condition.psfs}
     if measured is not None:
         psfs["Measured"] = measured.image[0]
     picture = BytesIO()
-    pixel = run.provenance["settings"]["camera"]["pixel"]
-    psf_figure(psfs, pixel, condition.scale).savefig(picture, format="png", dpi=130)
+    if psfs:
+        pixel = run.provenance["settings"]["camera"]["pixel"]
+        psf_figure(psfs, pixel, condition.scale).savefig(picture, format="png", dpi=130)
     return {
         "about": condition,
-        "figure": _data_url(picture),
+        "figure": psfs and _data_url(picture),
         "correlation": run.likeness(index),
         "gallery": [scene for scene in scenes if scene.images],
         "count": len(scenes),

@@ -7,17 +7,18 @@ from typing import Annotated
 
 import typer
 
-from optibench.cli import bench, calibrate, checks, devices, lens, retrieve, runs
+from optibench.cli import bench, calibrate, capture, checks, devices, lens, retrieve, runs
 from optibench.core.errors import OptibenchError
 from optibench.core.version import VERSION
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (
     *(runs.demo, bench.init, checks.doctor, checks.first_day, devices.stage, calibrate.calibrate, calibrate.check),
-    *(lens.psf, devices.load, runs.capture, runs.report, runs.info),
+    *(lens.psf, devices.load, capture.capture, capture.export, runs.report, runs.info),
     *(retrieve.retrieve, retrieve.influence),
 ):
     app.command()(_command)
+app.command("import")(capture.import_)
 app.add_typer(lens.app, name="lens")
 app.add_typer(devices.app, name="mirror")
 

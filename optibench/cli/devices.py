@@ -66,8 +66,8 @@ def load(
     lens, seconds = read(file, wavelength=wavelength), _seconds(hold)
     from optibench import calibration
     from optibench.core.bench import Bench
+    from optibench.core.bench.bench import LEAST_LIKENESS
     from optibench.core.mirror.voltages import save_voltages
-    from optibench.workflows.holding import LEAST_CORRELATION
 
     with Bench.open(bench) as opened:
         with progress_bars() as progress:
@@ -80,10 +80,10 @@ def load(
             with progress_bars() as progress:
                 errors = calibration.refine(opened, progress).errors_nm
         correlation = opened.likeness(opened.measure_psf()) if verify else None
-        if correlation is not None and not correlation >= LEAST_CORRELATION:
+        if correlation is not None and not correlation >= LEAST_LIKENESS:
             raise CalibrationError(
                 f"the measured PSF is not the lens's: it correlates with the twin's by {correlation:.2f}, under "
-                f"{LEAST_CORRELATION}; run `optibench calibrate`, or hold it anyway with --no-verify"
+                f"{LEAST_LIKENESS}; run `optibench calibrate`, or hold it anyway with --no-verify"
             )
         lines = [fit.verdict()]
         if errors:

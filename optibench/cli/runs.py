@@ -1,4 +1,4 @@
-"""`optibench demo`, `capture`, `report` and `info`."""
+"""`optibench demo`, `report` and `info`."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -23,23 +23,29 @@ def _captioner(name: str | None, no_captions: bool) -> str | None:
     return None if no_captions else name or DEFAULT_CAPTIONER
 
 
-def _run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
-    state = ("complete" if summary["complete"] else "incomplete") + ", simulated" * summary["simulated"]
+def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    state = summary["state"] + ", simulated" * summary["simulated"]
     yield f"{summary['captures']} of {summary['planned']} captures ({state}), begun {summary['created']}"
+    if not summary["complete"]:
+        yield f"Why: {summary['reason']}"
+    if summary["retries"] or summary["corrections"]:
+        yield "{retries} retries, and {corrections} corrections of drift".format(**summary)
+    for missed in summary["missed"][:10]:
+        yield "Given up: {scene} through {condition}: {cause}".format(**missed)
     if left_out := summary.get("scenes_left_out"):
         yield f"{left_out} more photos were left out; --first-scenes takes more"
     for condition in summary["conditions"]:
-        yield f"Lens {condition['name']}: {condition['captures']} of {summary['scenes']} scenes"
+        yield f"{condition['name']}: {condition['captures']} of {condition['planned']} captures"
         if "reconstruction" in condition:
             before, after = condition["capture"]["psnr"], condition["reconstruction"]["psnr"]
-            yield f"  {condition['verdict']}"
+            yield from [f"  {condition['verdict']}"] * bool(condition["verdict"])
             yield f"  The attack takes the mean PSNR from {before:.1f} to {after:.1f} dB."
     if errors := summary.get("wavefront_error_nm"):
         yield "Wavefront error: {uncalibrated:.0f} nm RMS uncalibrated, {calibrated:.1f} nm calibrated".format(**errors)
     if summary.get("captions_missing"):
         yield f"No captions: {summary['captions_missing']}"
-    if "report" in summary:
-        yield f"Open {Path(summary['report']).resolve()}"
+    if page := summary.get("report", summary.get("summary_page")):
+        yield f"Open {Path(page).resolve()}"
 
 
 @reads_lens
@@ -65,22 +71,7 @@ def demo(
         summary = demo.demo(
             out, scenes=scenes, first_scenes=first_scenes, lens=chosen, captioner=model, progress=progress
         )
-    emit(as_json, summary, _run_lines(summary))
-
-
-def capture(
-    plan: Annotated[Path, Argument(help="A plan.toml.")],
-    out: Annotated[Path, Option(help="The run's HDF5 file. It is never overwritten.")],
-    as_json: Json = False,
-) -> None:
-    """Capture a plan's scenes through its lenses."""
-    from optibench.core.bench import Bench
-    from optibench.experiments.capture import Plan, run_plan
-
-    loaded = Plan.load(plan)
-    with Bench.open(loaded.bench) as bench, progress_bars() as progress:
-        run_plan(loaded, bench, out, progress)
-    info(out, as_json)
+    emit(as_json, summary, run_lines(summary))
 
 
 def report(
@@ -95,7 +86,7 @@ def report(
 
     with progress_bars() as progress:
         summary = reporting.report(run, out or run.with_suffix(".html"), _captioner(captioner, no_captions), progress)
-    emit(as_json, summary, _run_lines(summary))
+    emit(as_json, summary, run_lines(summary))
 
 
 def info(run: RunFile, as_json: Json = False) -> None:
@@ -104,4 +95,4 @@ def info(run: RunFile, as_json: Json = False) -> None:
 
     with Run.open(run) as opened:
         summary = opened.summary()
-    emit(as_json, summary, _run_lines(summary))
+    emit(as_json, summary, run_lines(summary))

@@ -98,6 +98,10 @@ class Device(ABC):
         """Fresh readings and settings, as JSON values: for `optibench doctor`, and kept with a run."""
         return {}
 
+    def temperature(self) -> float | None:
+        """A fresh reading in °C, if it has a sensor. It is kept with each capture, so it should be quick."""
+        return None
+
     def troubles(self) -> list[DeviceError]:
         """What the connected device reports that would stop work, for `optibench doctor`."""
         return []
@@ -151,6 +155,11 @@ class Camera(Device):
     @property
     @abstractmethod
     def info(self) -> CameraInfo: ...
+
+    @property
+    def gain(self) -> float:
+        """In the camera's own unit, which is mostly dB."""
+        return 0.0
 
     @abstractmethod
     def grab(self, roi: Roi, exposure: float) -> Frame:

@@ -37,6 +37,10 @@ class LightError(DeviceError):
     """The devices work, but the camera gets no light, too much, or an unsteady one."""
 
 
+class UnansweredError(DeviceError):
+    """The operator is needed, and nobody can answer."""
+
+
 class CalibrationError(OptibenchError):
     """A calibration is absent, belongs to another bench, or could not be made."""
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from numbers import Real
 from pathlib import Path
 
@@ -50,7 +50,7 @@ def naming(path: FilePath) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` only once it is written whole."""
+    """A temporary path that takes the place of `path` only once it is whole, and on the disk."""
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{target}: is a folder; name a file to write")
@@ -58,9 +58,19 @@ def replacing(path: FilePath) -> Iterator[Path]:
     temporary = target.with_name(f".{target.stem}.{os.getpid()}{target.suffix}")
     try:
         yield temporary
+        with temporary.open("r+b") as written:
+            os.fsync(written.fileno())
         temporary.replace(target)
+        for folder in (target.parent, target.parent.parent):  # it may be new too
+            _sync_names(folder)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _sync_names(folder: Path) -> None:
+    with suppress(OSError), ExitStack() as stack:  # Windows cannot open a folder, and journals its names anyway
+        stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+        os.fsync(handle)
 
 
 def check_format(found: object, version: object, expected: str, newest: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optibench.core import geometry
-from optibench.core.records import Frame, less_hot_pixels
+from optibench.core.records import Frame, Response, less_hot_pixels
 from optibench.core.types import Array, Shape
 
 _BLOCK = 4  # screen pixels that share one factor of the vignetting
@@ -39,6 +39,11 @@ class SensorModel:
         """The light in a frame, as float32."""
         signal = frame.pixels.astype(np.float32) - np.float32(self.black + self.dark_rate * frame.exposure)
         return less_hot_pixels(signal, frame.roi, self.hot * (1, 1, frame.exposure), self.ceiling - self.black)
+
+    def response(self, bayer: str | None) -> Response:
+        """For a light of unknown colour: at an exposure of one second, white is 1."""
+        black = np.full(3, self.black + self.dark_rate)
+        return Response(1.0, black, np.eye(3), bayer, self.hot, self.ceiling, self.black)
 
     def variance(self, signal: Any) -> Any:
         return self.read_noise**2 + self.gain * signal * (signal > 0)
@@ -99,6 +104,13 @@ class ScreenModel:
     differences: Array = field(default_factory=lambda: np.zeros((3, 3)))
     field: float = inf
 
+    @classmethod
+    def absent(cls, scale: float, axis: tuple[int, int], sensor: Shape) -> "ScreenModel":
+        """For a bench with no screen: a plane square to the sensor, which says only where a physical scene lies."""
+        side = 2 * round(2 * max(sensor) / scale)
+        homography = geometry.similarity(scale, np.add(axis, 0.5) - scale * side / 2)
+        return cls(homography, np.zeros((3, 256)), (side, side), sensor)
+
     def scale(self, axis: ArrayLike) -> float:
         """Sensor pixels across the screen pixel that is seen at a point of the sensor."""
         return 1 / geometry.scale_at(np.linalg.inv(self.homography), axis)
@@ -115,6 +127,11 @@ class ScreenModel:
         brightness = self.terms(geometry.mapped(self.homography, np.stack(places, -1))) @ self.vignetting
         factors = (self.dimmest / np.maximum(brightness, self.dimmest)).astype(np.float32)
         return np.asarray(factors.repeat(_BLOCK, 0).repeat(_BLOCK, 1)[: self.shape[0], : self.shape[1]])
+
+    @cached_property
+    def white(self) -> Array:
+        """The picture that the camera sees as an even white."""
+        return self.values_for(np.stack([self.evening] * 3))
 
     def values_for(self, light: Array) -> Array:
         """The 8-bit picture (rows × columns × 3) that comes nearest to giving this light (3 × rows × columns)."""

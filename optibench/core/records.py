@@ -1,6 +1,6 @@
 """What a bench records, and how a raw capture becomes an image. Only developing it needs torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +17,14 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Psf:
-    """The fraction of the light on each pixel of `roi`: channels × rows × columns."""
+    """The fraction of the light on each pixel of `roi`: channels × rows × columns.
+
+    One that was measured has the bench's `readings` of that moment.
+    """
 
     image: Array
     roi: Roi
+    readings: dict[str, Any] = field(default_factory=dict)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.image, dtype, copy=copy)
@@ -42,6 +46,7 @@ class Response:
 
     `mixing[c, p]` is the signal, above `black[c]`, in colour c when primary p is fully lit. A mono camera takes
     one frame for each primary, and those frames are its colours. `hot` is the row, column and excess of each hot pixel.
+    `pedestal` is the part of `black` that no exposure raises.
     """
 
     exposure: float
@@ -50,6 +55,17 @@ class Response:
     bayer: str | None
     hot: Array
     ceiling: float
+    pedestal: float = 0.0
+
+    @classmethod
+    def plain(cls, white: float, black: float, ceiling: float, exposure: float = np.nan) -> "Response":
+        """Three planes whose colours do not mix, with no hot pixel."""
+        return cls(exposure, np.full(3, black), white * np.eye(3), None, np.zeros((0, 3)), ceiling, black)
+
+    def at(self, exposure: float) -> "Response":
+        longer = exposure / self.exposure
+        black, hot = self.pedestal + (self.black - self.pedestal) * longer, self.hot * (1, 1, longer)
+        return replace(self, exposure=exposure, black=black, mixing=self.mixing * longer, hot=hot)
 
 
 class Footprint(NamedTuple):
@@ -122,6 +138,11 @@ class Capture:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.develop().transpose(1, 2, 0), dtype)
+
+    @property
+    def saturated(self) -> float:
+        """The share of its pixels that are past the sensor's linear range."""
+        return float(np.count_nonzero(self.raw >= int(self.response.ceiling)) / self.raw.size)
 
     @property
     def view(self) -> Roi:

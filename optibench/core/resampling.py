@@ -15,11 +15,14 @@ def area_matrix(start: float, step: float, count: int, cells: int) -> Array:
     return np.diff(covered, axis=0).astype(np.float32)
 
 
+def decode_srgb(levels: Array) -> Array:
+    """Both are from 0 to 1."""
+    return np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+
+
 def to_linear(image: Array) -> Array:
     """8-bit sRGB as linear light from 0 to 1."""
-    levels = np.arange(256) / 255
-    table = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
-    return np.asarray(table.astype(np.float32)[image])
+    return np.asarray(decode_srgb(np.arange(256) / 255).astype(np.float32)[image])
 
 
 def to_srgb(linear: Array) -> Array:

@@ -1,7 +1,8 @@
 """Settings from TOML: quantities carry units, and an unknown key is an error that suggests the right one."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,17 +14,18 @@ from optibench.core.errors import InputError, SettingsError
 from optibench.core.files import read_text
 
 Length = Annotated[float, BeforeValidator(units.length), Field(gt=0)]
+Offset = Annotated[float, BeforeValidator(units.length)]
 Width = Annotated[float, BeforeValidator(units.length), Field(ge=0)]
 Duration = Annotated[float, BeforeValidator(units.duration), Field(ge=0)]
 
 
-def refuse_unknown(keys: Iterable[str], known: Iterable[str]) -> None:
+def refuse_unknown(keys: Iterable[str], known: Iterable[str], what: str = "key") -> None:
     allowed = sorted(known)
     for key in keys:
         if key not in allowed:
             close = get_close_matches(key.lower(), allowed, n=1)
             hint = f"did you mean {close[0]!r}?" if close else f"known are {', '.join(allowed)}"
-            raise InputError(f"unknown key {key!r}; {hint}")
+            raise InputError(f"unknown {what} {key!r}; {hint}")
 
 
 class Table(BaseModel):
@@ -44,8 +46,15 @@ class Table(BaseModel):
 
     @classmethod
     def parse(cls, data: Mapping[str, Any], where: str = "") -> Self:
-        try:
+        with cls.explaining(where):
             return cls.model_validate(data)
+
+    @staticmethod
+    @contextmanager
+    def explaining(where: str = "") -> Iterator[None]:
+        """Turn pydantic's complaints into short ones that name each key."""
+        try:
+            yield
         except ValidationError as invalid:
             faults = []
             for fault in invalid.errors():

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -49,7 +49,10 @@ class Twin:
     @classmethod
     def load(cls, path: FilePath) -> "Twin":
         """The twin of the bench that a `bench.toml` describes. No device is opened."""
-        settings = BenchSettings.load(path)
+        return cls.of(BenchSettings.load(path))
+
+    @classmethod
+    def of(cls, settings: BenchSettings) -> "Twin":
         if not settings.calibration_file.exists():
             return cls.nominal(settings)
         calibration = Calibration.load(settings.calibration_file)
@@ -125,29 +128,41 @@ class Twin:
         arms = np.zeros(2) if self.mirror.arms is None else self.mirror.arms @ self.arm_drives(volts)
         return self.mirror.plus(np.append(0, arms)).lens(volts)
 
-    def psf(self, volts: Array, light: Light = "source") -> Psf:
-        """The PSF that these voltages will make, with the ghost, on the pixels that hold it."""
-        return self._image(volts, self.optics(light), self.as_seen if light == "source" else self.optics(light))
+    def psf(self, volts: Array, light: Light = "source", travel: float = 0.0) -> Psf:
+        """The PSF that these voltages will make, with the ghost, on the pixels that hold it.
 
-    def source_image(self, volts: Array, shift: tuple[float, float] = (0, 0)) -> Psf:
+        `travel` is how far the camera stands behind the focus.
+        """
+        return self._image(volts, self.optics(light), self.as_seen if light == "source" else self.optics(light), travel)
+
+    def source_image(self, volts: Array, shift: tuple[float, float] = (0, 0), travel: float = 0.0) -> Psf:
         """What the camera will see of the point source, which has a size, on the same pixels as its `psf`."""
-        return self._image(volts, self.as_seen, self.as_seen, shift)
+        return self._image(volts, self.as_seen, self.as_seen, travel, shift)
 
     @property
     def as_seen(self) -> Optics:
         """The optics of the real source."""
         return replace(self.path.source_optics(bench_optics(self.settings)), lines=_LINES)
 
-    def designed_psf(self, fit: LensFit, roi: Roi) -> Psf:
+    def designed_psf(self, fit: LensFit, roi: Roi, travel: float = 0.0) -> Psf:
         """The designed lens's PSF for the point source, moved to where the mirror will put its own."""
         tilt = {mode: opd for mode, opd in self.lens(fit.used.volts).terms.items() if mode[0] == 1}
         lens = Lens({**fit.designed.terms, **tilt})
-        return Psf(self.optics().psf_on(lens, self.axis, roi).numpy(), roi)
+        return Psf(replace(self.optics(), defocus=travel).psf_on(lens, self.axis, roi).numpy(), roi)
+
+    def describe(self, fit: LensFit, travel: float = 0.0) -> dict[str, Any]:
+        """What a run's `Condition` keeps of a fitted lens."""
+        reachable = self.psf(fit.used.volts, travel=travel)
+        psfs = {"designed": self.designed_psf(fit, reachable.roi, travel), "reachable": reachable}
+        return {"designed": fit.designed, "reachable": fit.reachable, "fit": fit.summary(), "psfs": psfs}
 
     def _designed_scale(self, lens: Lens) -> float | None:
         return lens.scale and lens.scale.scene_pixel_at(self.path.f_number) / self.settings.camera.pixel
 
-    def _image(self, volts: Array, optics: Optics, framing: Optics, shift: tuple[float, float] = (0, 0)) -> Psf:
+    def _image(
+        self, volts: Array, optics: Optics, framing: Optics, travel: float, shift: tuple[float, float] = (0, 0)
+    ) -> Psf:
+        optics, framing = (replace(each, defocus=each.defocus + travel) for each in (optics, framing))
         wavefront = Wavefront.of(self.lens(volts))
         roi = framing.locate(wavefront, self.axis)
         image = optics.psf_on(wavefront, (self.axis[0] + shift[0], self.axis[1] + shift[1]), roi)

@@ -7,7 +7,7 @@ from math import isfinite
 from optibench.core.errors import InputError
 
 LENGTHS = {"nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
-TIMES = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
+TIMES = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[ed][+-]?\d+)?"
 

@@ -34,13 +34,13 @@ def demo(
     plan = Plan.load(folder / "plan.toml").model_copy(update={"first_scenes": first_scenes})
     run_file = folder / "run.h5"
     with Bench.open(plan.bench) as bench:
-        run_plan(plan, bench, run_file, progress)
+        run_plan(plan, run_file, bench=bench, progress=progress)
         with Run.open(run_file) as run:
-            reachable = run.conditions[0].reachable
-        calibrated = true_wavefront(bench).distance(reachable)  # the lens is still on the mirror
+            reachable = bench.load(bench.staging_of(run.conditions[0])).reachable
+        calibrated = true_wavefront(bench).distance(reachable)
         errors = {"uncalibrated": uncalibrated_error(bench, reachable) * 1e9, "calibrated": calibrated * 1e9}
     summary = report(run_file, Path(out) / "report.html", captioner, progress, true_errors_nm=errors)
     return summary | {
         "wavefront_error_nm": errors,
-        "scenes_left_out": len(find_photos(plan.scenes)) - summary["scenes"],
+        "scenes_left_out": len(find_photos(plan.scenes[0].photos)) - summary["scenes"],
     }

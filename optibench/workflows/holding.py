@@ -5,7 +5,6 @@ from math import inf
 from optibench.core.bench import Bench
 from optibench.core.devices import Clock
 
-LEAST_CORRELATION = 0.9
 _WATCH_SECONDS = 1.0
 
 

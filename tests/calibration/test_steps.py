@@ -67,10 +67,10 @@ def test_merged_exposures_see_core_and_wings_under_a_flickering_source(bench, fa
     bench.relax()
     bench.clock.sleep(60)
     roi = Roi.around(tuple(bench.mirror.world.axis().astype(int).tolist()), (128, 128))
-    steady = merge_exposures(bench, roi, sensor)
+    steady, _ = merge_exposures(bench, roi, sensor)
     rate = bench.mirror.world.truth.source_rate
     faults.alter("camera", "grab", lambda frame: change(bench, source_rate=rate * rng.uniform(0.8, 1.2)) or frame)
-    merged = merge_exposures(bench, roi, sensor)
+    merged, _ = merge_exposures(bench, roi, sensor)
     core, wings = steady > steady.max() / 10, steady < steady.max() / 1000
     assert merged[wings].sum() / merged[core].sum() == pytest.approx(steady[wings].sum() / steady[core].sum(), rel=0.03)
 

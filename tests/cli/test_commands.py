@@ -66,7 +66,7 @@ def test_the_demo_on_published_lenses_and_coco(result, data, tmp_path, lens, con
     monkeypatch.setattr("optibench.workflows.init.EXAMPLE_BENCH", calibrated_once("mono"))  # to calibrate only once
     made = calibrated_once("mono").with_name("calibration.h5")
     monkeypatch.setattr(
-        "optibench.experiments.capture.runner.calibrate",
+        "optibench.experiments.capture.bench.engine.calibrate",
         lambda bench, progress: shutil.copy(made, bench.settings.calibration_file),
     )
     scenes = ("--scenes", data / "coco", "--first-scenes", 2)

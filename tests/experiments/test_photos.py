@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from optibench.core.errors import InputError
 from optibench.experiments.datasets import find_photos, read_photo
@@ -46,3 +46,19 @@ def test_a_truncated_photo_is_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:1000])
     with pytest.raises(InputError, match=r"cut\.jpg: it is damaged, cut short"):
         read_photo(tmp_path / "cut.jpg")
+
+
+def test_a_colour_profile_is_followed_and_a_broken_one_passed_over(tmp_path):
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    red, green = profile.index(b"rXYZ"), profile.index(b"gXYZ")
+    profile[red], profile[green] = profile[green], profile[red]
+    for content, expected in ((bytes(profile), [0, 255, 0]), (b"broken", [255, 0, 0])):
+        Image.new("RGB", (4, 4), "red").save(tmp_path / "a.png", icc_profile=content)
+        assert read_photo(tmp_path / "a.png")[0, 0].tolist() == pytest.approx(expected, abs=1)
+
+
+def test_photos_that_cannot_be_read_are_not_left_out_in_silence(tmp_path, caplog):
+    for name in ("a.jpg", "a.CR2", "b.HEIC"):
+        (tmp_path / name).touch()
+    assert find_photos(tmp_path) == [tmp_path / "a.jpg"]
+    assert "1 photos such as" in caplog.text

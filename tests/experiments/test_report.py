@@ -59,7 +59,8 @@ def test_without_a_captioner_the_page_says_so_and_the_rest_stands(run_file, tmp_
 @pytest.mark.parametrize("captures", [0, 1])
 def test_an_unfinished_run_with_markup_in_its_names(run_file, tmp_path, captures):
     with h5py.File(shutil.copy(run_file, tmp_path), "r+") as file:
-        file["conditions/000000/captures/count"][0] = file["conditions/000000/measured_psf/count"][0] = captures
+        for slots in ("captures", "lens/measured/source"):
+            file[f"conditions/000000/{slots}/done"][captures:] = 0
         file["scene_names"][0] = file["conditions/000000"].attrs["name"] = '"><script>$x^$'
     page, _ = page_of(tmp_path / run_file.name, tmp_path)
     assert f"incomplete: {captures} of 2" in page

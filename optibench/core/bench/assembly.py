@@ -27,7 +27,7 @@ class Assembly:
         self.simulated = [kind for kind, driver in drivers.items() if driver.simulated]
         self.real = [kind for kind, driver in drivers.items() if driver.wired and not driver.simulated]
         self.clock = Clock() if self.real or settings.simulation.real_time else VirtualClock()
-        context = DriverContext(settings, self.clock, operator, self._claims.take)
+        self.context = context = DriverContext(settings, self.clock, operator, self._claims.take)
         for kind, driver in drivers.items():
             with self.checking(kind):
                 self.devices[kind] = driver(parse_options(driver, kind, settings.table(kind)), context)

@@ -1,7 +1,6 @@
 """A calibrated bench: lenses in, PSFs and captures out."""
 
-import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from optibench.core.bench.exposure import merge_exposures
 from optibench.core.bench.rig import Rig
-from optibench.core.bench.scenes import measure_response, record, register
+from optibench.core.bench.scenes import in_turn, measure_response, register
 from optibench.core.bench.staging import Staging
 from optibench.core.bench.steering import Steering
 from optibench.core.devices import Part
@@ -20,13 +19,14 @@ from optibench.core.lens import Lens
 from optibench.core.measured import ScreenModel, SensorModel
 from optibench.core.mirror.fit import LensFit
 from optibench.core.optics.imaging import offset
-from optibench.core.records import Capture, Psf, Response
+from optibench.core.records import Capture, Frame, Psf, Response
 from optibench.core.storage.calibration import Calibration
+from optibench.core.storage.conditions import Condition
 from optibench.core.twin import Twin
 from optibench.core.types import Array, Progress, Roi, silent
 
-_log = logging.getLogger(__name__)
-_LEAST_BLUR, _MOST_DB = 0.5, 3.0  # a match that misses both is too sharp to stand in for a privacy lens
+LEAST_LIKENESS = 0.9
+"""A measured PSF that correlates less with the intended one is of another lens."""
 WAIT_MARGIN = 1.25  # on a measured settling time or latency
 
 
@@ -36,6 +36,10 @@ class _Loaded:
     steering: Steering
     staging: Staging | None = None
     registered: bool = False
+
+    @property
+    def travel(self) -> float:
+        return self.staging.travel if self.staging else 0.0
 
 
 class Bench(Rig):
@@ -80,10 +84,12 @@ class Bench(Rig):
     @property
     def response(self) -> Response:
         """The exposure for scenes, and the camera's signal from each primary. It is measured on first use."""
-        if self._response is None:
-            self._response = measure_response(
-                self, self.with_todays_black(self.calibration.sensor), self._screen, self.calibration.axis
-            )
+        return self._response or self.measure_response()
+
+    def measure_response(self, exposure: float | None = None) -> Response:
+        """Measure `response` anew, and at this exposure if one is given."""
+        made, self._response = self.calibration, None
+        self._response = measure_response(self, self.with_todays_black(made.sensor), self._screen, made.axis, exposure)
         return self._response
 
     @property
@@ -100,22 +106,24 @@ class Bench(Rig):
 
         `scale` is sensor pixels per scene pixel; by default the lens's own, if it has one.
         """
-        fit = self.twin.fit(lens, scale=self._scale_for(lens, scale), progress=progress)
-        if fit.used.blur < _LEAST_BLUR * fit.designed_blur and fit.used.mtf_difference > _MOST_DB:
-            raise InputError(
-                f"the mirror cannot make the lens {lens.name!r}: it blurs over {fit.designed_blur:.0f} scene "
-                f"pixels, and the mirror reaches {fit.used.blur:.0f}; check its unit, or load the weaker lens "
-                "that `optibench lens fit --out` writes"
-            )
-        if not fit.in_reach:
-            _log.warning("%s: %s", lens.name or "lens", fit.verdict())
-        return fit
+        return self.twin.fit(lens, scale=self._scale_for(lens, scale), progress=progress).checked()
 
-    def staging(self, fit: LensFit) -> Staging:
-        """Where scenes will land through a fitted lens."""
+    def staging(self, fit: LensFit, travel: float = 0.0, psf: Psf | None = None) -> Staging:
+        """Where scenes will land through a fitted lens, with the camera so far behind their focus.
+
+        `psf` is its PSF in the screen's light, if that is at hand.
+        """
         self._check_own(fit)
-        scale = self._scale_for(fit.designed, fit.scene_pixel / self.settings.camera.pixel)
-        return Staging(self._screen, self.calibration.axis, fit, self.twin.psf(fit.used.volts, "screen"), scale)
+        made, scale = self.calibration, self._scale_for(fit.designed, fit.scene_pixel / self.settings.camera.pixel)
+        screen = self._screen if self.screen.wired else ScreenModel.absent(scale, made.axis, made.spot.sensor)
+        return Staging(screen, made.axis, fit, psf or self.twin.psf(fit.used.volts, "screen", travel), scale, travel)
+
+    def staging_of(self, condition: Condition) -> Staging:
+        """The very one that a run's condition was laid out with."""
+        if condition.designed is None:
+            raise InputError(f"the condition {condition.name!r} has no lens")
+        fit = LensFit.from_summary(condition.designed, condition.fit, self.calibration.mirror)
+        return self.staging(fit, condition.travel, condition.psfs["screen"])
 
     def load(self, lens: Lens | LensFit | Staging, *, scale: float | None = None) -> LensFit:
         """Put a lens on the mirror. The result says how much of it the mirror makes.
@@ -127,15 +135,12 @@ class Bench(Rig):
         staging = lens if isinstance(lens, Staging) else None
         fit = self.fit(lens, scale=scale) if isinstance(lens, Lens) else lens.fit if isinstance(lens, Staging) else lens
         self._check_own(fit)
-        self._loaded = _Loaded(fit, self.steer(fit.used.volts), staging)
+        mirror, volts = self.calibration.mirror, fit.used.volts
+        self.move_stage(self.calibration.stage_position + (staging.travel if staging else 0))
+        self._loaded = _Loaded(
+            fit, Steering(self, mirror, mirror.drive_of(volts), self.twin.arm_drives(volts)), staging
+        )
         return fit
-
-    def steer(self, volts: Array) -> Steering:
-        """Make the shape that the twin gives for these voltages, with the spot on the axis and scenes in focus."""
-        mirror = self.calibration.mirror
-        if self.calibration.spot.staged:
-            self.move_stage(self.calibration.stage_position)
-        return Steering(self, mirror, mirror.drive_of(volts), self.twin.arm_drives(volts))
 
     def trim(self) -> None:
         """Cancel the loaded lens's creep so far. Every capture does this."""
@@ -156,12 +161,11 @@ class Bench(Rig):
         return replace(sensor, black=float(self.grab(self.camera.info.exposure_limits[0], corner).pixels.mean()))
 
     @contextmanager
-    def source_in_focus(self) -> Iterator[SensorModel]:
+    def source_in_focus(self, travel: float = 0.0) -> Iterator[SensorModel]:
         """The point source is on, and in the plane where scenes are. It gives the sensor, with today's black level."""
         calibration = self.calibration
         sensor = self.with_todays_black(calibration.sensor)
-        if calibration.spot.staged:
-            self.move_stage(calibration.spot.position)
+        self.move_stage(calibration.spot.position + travel)
         try:
             self.light(source=True)
             yield sensor
@@ -171,27 +175,59 @@ class Bench(Rig):
                     self.light(source=False)
             raise
         self.light(source=False)
-        if calibration.spot.staged:
-            self.move_stage(calibration.stage_position)
+        self.move_stage(calibration.stage_position + (self._loaded.travel if self._loaded else 0))
 
-    def measure_psf(self) -> Psf:
-        """The point source through the loaded lens, from merged exposures, scaled to the twin's sum."""
-        predicted = self.twin.source_image(self.loaded.used.volts)
+    def measure_psf(self, travel: float = 0.0, *, exposure: float | None = None, hdr: bool = True) -> Psf:
+        """The point source through the loaded lens, from merged exposures, scaled to the twin's sum.
+
+        The camera stands `travel` behind the focus for it. `exposure` is the shortest, and by default automatic.
+        """
+        predicted = self.twin.source_image(self.loaded.used.volts, travel=travel)
         roi = predicted.roi.overlap(self.camera.info.sensor)
-        with self.source_in_focus() as sensor:
+        with self.source_in_focus(travel) as sensor:
             self.trim()
-            signal = merge_exposures(self, roi, sensor)
+            signal, shortest = merge_exposures(self, roi, sensor, exposure, hdr)
+            readings = self.readings() | {"exposure_s": shortest}
         rows, columns = np.ogrid[roi.top : roi.top + roi.height, roi.left : roi.left + roi.width]
         signal /= self.calibration.site_response[rows % 2, columns % 2]
         image, seen = np.zeros_like(predicted.image), (0, *roi.within(predicted.roi))
         image[seen] = signal * predicted.image[seen].sum() / signal.sum()
-        return Psf(image, predicted.roi)
+        return Psf(image, predicted.roi, readings)
 
-    def likeness(self, measured: Psf) -> float:
+    def likeness(self, measured: Psf, travel: float = 0.0) -> float:
         """The correlation of a measured PSF with the one intended for the loaded lens, wherever each stands."""
         volts = self.loaded.used.volts
-        shift = offset(measured.image[0], self.twin.source_image(volts).image[0])
-        return float(np.corrcoef(measured.image.ravel(), self.twin.source_image(volts, shift).image.ravel())[0, 1])
+        shift = offset(measured.image[0], self.twin.source_image(volts, travel=travel).image[0])
+        intended = self.twin.source_image(volts, shift, travel)
+        return float(np.corrcoef(measured.image.ravel(), intended.image.ravel())[0, 1])
+
+    def register(self) -> Staging:
+        """See where scenes land through the loaded lens now. The first capture does this itself."""
+        loaded, response = self._lens, self.response
+        self.trim()
+        loaded.staging, loaded.registered = register(self, loaded.staging or self.staging(loaded.fit), response), True
+        return loaded.staging
+
+    def record(
+        self, pictures: Sequence[Array], roi: Roi, exposures: Sequence[float]
+    ) -> tuple[list[list[Frame]], dict[str, Any]]:
+        """For each exposure, a frame of each full-screen picture through the loaded lens; and the `readings` then.
+
+        The mirror is trimmed and the devices are read while the screen follows.
+        """
+        readings: dict[str, Any] = {}
+
+        def prepare() -> None:
+            if not readings:
+                self.trim()
+                readings.update(self.readings())
+
+        shots: list[list[Frame]] = [[] for _ in exposures]
+        for picture in pictures:
+            self.show(picture, prepare)
+            for frames, exposure in zip(shots, exposures, strict=True):
+                frames.append(self.grab(exposure, roi))
+        return shots, readings
 
     def capture(self, image: ArrayLike, roi: Roi | None = None) -> Capture:
         """Show an 8-bit sRGB image (rows × columns, grey or RGB) and record it through the loaded lens."""
@@ -205,22 +241,16 @@ class Bench(Rig):
         loaded, shape = self._lens, (scene.shape[0], scene.shape[1])
         loaded.staging = loaded.staging or self.staging(loaded.fit)
         roi, response = roi or replace(loaded.staging, shift=(0, 0)).roi(shape), self.response
-        if self.calibration.spot.staged:
-            self.move_stage(self.calibration.stage_position)
-        if not loaded.registered:
-            self.trim()
-            loaded.staging, loaded.registered = register(self, loaded.staging, response), True
-        staging = loaded.staging
-        footprint = staging.footprint(shape)
+        self.move_stage(self.calibration.stage_position + loaded.travel)
+        staging = loaded.staging if loaded.registered else self.register()
         if predicted:
             raw = staging.expected(scene, roi, response)
             response = replace(response, hot=response.hot[:0])
         else:
-            picture = staging.picture(scene)
-            self.trim()
-            raw = record(self, picture, roi, response.exposure)
-        capture = Capture(raw, roi, footprint, response, staging.psf.reach, 0.0)
-        return replace(capture, lost=staging.lost(scene, capture.view))
+            self.source.set_on(False)
+            (frames,), _ = self.record(in_turn(staging.picture(scene), response.bayer), roi, [response.exposure])
+            raw = np.stack([frame.pixels for frame in frames])
+        return staging.capture(scene, raw, roi, response)[0]
 
     def _write(self, part: Part, pattern: Array) -> None:
         self._loaded = None

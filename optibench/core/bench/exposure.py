@@ -54,14 +54,22 @@ def expose(rig: Rig, roi: Roi, sensor: SensorModel, start: float = 1e-3, lowest:
     raise LightError("no exposure holds the brightness steady", "is the light flickering?")
 
 
-def merge_exposures(rig: Rig, roi: Roi, sensor: SensorModel) -> Array:
-    """Signal per second from a bracket of exposures, so that a core and its faint wings are both measured.
+def merge_exposures(
+    rig: Rig, roi: Roi, sensor: SensorModel, shortest: float | None = None, hdr: bool = True
+) -> tuple[Array, float]:
+    """Signal per second from a bracket of exposures, so that a core and its faint wings are both measured; and the
+    shortest of them, which is automatic unless it is given.
 
     Each is scaled to those before it where they overlap, since the source flickers.
     """
-    first, top = expose(rig, roi, sensor), _HIGHEST * (sensor.ceiling - sensor.black)
+    first = expose(rig, roi, sensor) if shortest is None else rig.grab(shortest, roi)
+    top = _HIGHEST * (sensor.ceiling - sensor.black)
+    if not 0.01 * top < sensor.signal(first).max() <= top:
+        raise LightError(
+            f"the source is too dim or saturates at {first.exposure:.3g} s", "leave its exposure automatic"
+        )
     signal, seconds = sensor.signal(first).astype(float), np.full(roi.shape, first.exposure)
-    for exposure in (first.exposure * step for step in _BRACKET[1:]):
+    for exposure in (first.exposure * step for step in _BRACKET[1:] if hdr):
         if exposure > rig.camera.info.exposure_limits[1] or sensor.dark_rate * exposure > top / 4:
             break
         frame = rig.grab(exposure, roi)
@@ -70,4 +78,4 @@ def merge_exposures(rig: Rig, roi: Roi, sensor: SensorModel) -> Array:
         both = usable & (expected + light > 0.1 * top) & (expected + light < top)
         lasted = frame.exposure * (light[both].sum() / expected[both].sum() if both.sum() >= 16 else 1)
         signal, seconds = signal + usable * light, seconds + usable * lasted
-    return np.asarray(signal / seconds)
+    return np.asarray(signal / seconds), first.exposure

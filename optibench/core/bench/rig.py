@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from types import TracebackType
@@ -44,12 +45,15 @@ class Rig:
         self.stage: devices.Stage = assembly.devices["stage"]
         self.volts: Array | None = None
         """The pattern last written to the segments."""
+        self.arm_volts: Array | None = None
+        self.ask: Operator = assembly.context.ask
         self.frames_taken = 0
         self.memory = Memory(self.clock.now())
         self.settle, self.latency = settings.mirror.settle, settings.screen.latency
         """The waits for mirror and screen: as typed, or longer where a calibration measured so."""
         self._arms_relaxed, self._screen_lit, self._open = False, True, True
         self._view: devices.View | None = None
+        self._position: float | None = None
         self._guard, self._opener = ExitStack(), os.getpid()
         self._closer: threading.Thread | None = None
         self._writing, self._grabbing = threading.RLock(), threading.RLock()  # against a thread that closes it
@@ -138,6 +142,22 @@ class Rig:
         self._connect_again(kind)
         self.make_safe()
 
+    def recover(self) -> None:
+        """After a fault: connect each device again that does not answer, and make the bench safe."""
+        for kind, device in self.devices.items():
+            try:
+                device.status()
+            except DeviceError:
+                self._check_open()
+                self._connect_again(kind)
+        self.make_safe()
+
+    def readings(self) -> dict[str, Any]:
+        """The state of the devices, as it is kept with each frame. It does not wait for the stage."""
+        found = {"volts": self.volts, "arm_volts": self.arm_volts, "stage_position_m": self._position}
+        temperatures = {"camera_c": self.camera.temperature(), "mirror_c": self.mirror.temperature()}
+        return found | temperatures | {"gain": self.camera.gain, "unix_time_s": time.time()}
+
     def identity(self) -> dict[str, Any]:
         """The settings and serial numbers that a calibration depends on."""
         found = self.settings.identity()
@@ -185,11 +205,14 @@ class Rig:
     def move_stage(self, position: float) -> None:
         self._check_open()
         self.stage.check(position)
+        self._position = None
         self.stage.move_to(position)
+        self._position = position
 
     def home_stage(self) -> None:
         """Drive the stage to the end of its travel, whatever the limits in the settings. Nothing else does this."""
         self._check_open()
+        self._position = None
         self.stage.home()
 
     def light(self, *, source: bool) -> None:
@@ -202,19 +225,22 @@ class Rig:
             self._check_open()
             self.source.set_on(source)
 
-    def show(self, image: Array | None) -> None:
-        """Put a full-screen image up for the camera, or black, and wait until it is there."""
+    def show(self, image: Array | None, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Put a full-screen image up or black, and wait until the camera sees it. `meanwhile` uses the wait."""
         self._check_open()
         shape = (*self.screen.shape, 3)
         if image is not None:
             if image.shape != shape or image.dtype != np.uint8:
                 raise InputError(f"the screen takes uint8 of shape {shape}, not {image.dtype} of shape {image.shape}")
             self.look_at("scene")
+        due = self.clock.now()
         if image is not None or self._screen_lit:
             self._screen_lit = True
             self.screen.show(np.zeros(shape, np.uint8) if image is None else image)
-            self.clock.sleep(self.latency)
-            self._screen_lit = image is not None
+            due = self.clock.now() + self.latency
+        meanwhile()
+        self.clock.sleep(max(due - self.clock.now(), 0))
+        self._screen_lit = image is not None
 
     def grab(self, exposure: float, roi: Roi | None = None) -> Frame:
         """One raw frame, exposed wholly after the last change settled. It states the exposure that it got."""
@@ -251,6 +277,7 @@ class Rig:
                 self._check_open()
                 self.mirror.set_arms(pattern)
             self.clock.sleep(max(self.settle, _ARM_SETTLE))
+            self.arm_volts = pattern
 
     def _checked(self, part: devices.Part, volts: ArrayLike) -> Array:
         self._check_open()
@@ -270,7 +297,9 @@ class Rig:
 
     def _connect_again(self, kind: str) -> None:
         device, serial = self.devices[kind], self._serials[kind]
-        self._arms_relaxed, self._screen_lit, self._view = False, True, None
+        self._arms_relaxed, self._screen_lit = False, True
+        if self.flipper.wired:  # an operator's stays as it is, and nobody may be there to ask
+            self._view = None
         device.close()
         device.connect()
         if device.serial != serial:

@@ -19,14 +19,9 @@ _TARGET = 96  # sensor pixels across the square that registration looks at
 _ROOM = 32  # sensor pixels by which it may be found away from its prediction
 
 
-def record(rig: Rig, picture: Array, roi: Roi, exposure: float) -> Array:
-    """Raw frames of a picture: one on a Bayer camera, and one for each primary on a mono camera."""
-    rig.source.set_on(False)
-    frames = []
-    for shown in [picture] if rig.camera.info.bayer else [only(picture, primary) for primary in range(3)]:
-        rig.show(shown)
-        frames.append(rig.grab(exposure, roi).pixels)
-    return np.stack(frames)
+def in_turn(picture: Array, bayer: str | None) -> list[Array]:
+    """What the screen shows for a picture: itself to a Bayer camera, and each primary to a mono camera."""
+    return [picture] if bayer else [only(picture, primary) for primary in range(3)]
 
 
 def whole_periods(exposure: float, period: float) -> float:
@@ -34,31 +29,33 @@ def whole_periods(exposure: float, period: float) -> float:
     return exposure // period * period if 0 < period <= exposure else exposure
 
 
-def measure_response(rig: Rig, sensor: SensorModel, screen: ScreenModel, axis: tuple[int, int]) -> Response:
-    """Light the whole screen evenly, which no lens can dim, and fix the exposure so that no scene can saturate."""
+def measure_response(
+    rig: Rig, sensor: SensorModel, screen: ScreenModel, axis: tuple[int, int], exposure: float | None = None
+) -> Response:
+    """Light the whole screen evenly, which no lens can dim. By default the exposure is such that no scene saturates."""
     info = rig.camera.info
     roi = Roi.around(axis, (128, 128)).overlap(info.sensor)
-    white = screen.values_for(np.stack([screen.evening] * 3))
-    primaries = [only(white, primary) for primary in range(3)]
+    primaries = in_turn(screen.white, None)
     rig.light(source=False)
-    exposure = 10e-3
-    for number, picture in enumerate([white] if info.bayer else primaries):
-        rig.show(picture)
-        found = expose(rig, roi, sensor, exposure).exposure
-        exposure = min(exposure, found) if number else found
-    if exposure < screen.flicker:
-        _log.warning("the exposure is shorter than the backlight's flicker, which will show; dim the screen")
+    if exposure is None:
+        found = [10e-3]
+        for picture in [screen.white] if info.bayer else primaries:
+            rig.show(picture)
+            found.append(expose(rig, roi, sensor, found[-1]).exposure)
+        exposure = whole_periods(min(found[1:]), screen.flicker)
+        if exposure < screen.flicker:
+            _log.warning("the exposure is shorter than the backlight's flicker, which will show; dim the screen")
     masks, hot = np.broadcast_to(site_masks(info.bayer, roi), (3, *roi.shape)), sensor.hot
     means = []
     for shown in [*primaries, None]:
         rig.show(shown)
-        frame = rig.grab(whole_periods(exposure, screen.flicker), roi)
+        frame = rig.grab(exposure, roi)
         hot = sensor.hot * (1, 1, frame.exposure)
         level = less_hot_pixels(frame.pixels.astype(np.float32), roi, hot, sensor.ceiling)
         means.append((level * masks).sum((1, 2), dtype=float) / masks.sum((1, 2)))
     mixing = (np.array(means[:3]) - means[3]).T
     mixing = mixing if info.bayer else np.diag(np.diag(mixing))
-    return Response(frame.exposure, means[3], mixing, info.bayer, hot, sensor.ceiling)
+    return Response(frame.exposure, means[3], mixing, info.bayer, hot, sensor.ceiling, sensor.black)
 
 
 def register(rig: Rig, staging: Staging, response: Response) -> Staging:

@@ -1,10 +1,12 @@
 """Putting a scene on the screen, and knowing where its light will land."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from optibench.core import geometry
 from optibench.core.errors import InputError
@@ -12,7 +14,7 @@ from optibench.core.measured import ScreenModel
 from optibench.core.mirror.fit import LensFit
 from optibench.core.optics import Blur
 from optibench.core.optics.warping import scene_kernel, warp
-from optibench.core.records import Footprint, Psf, Response, site_masks
+from optibench.core.records import Capture, Footprint, Psf, Response, site_masks
 from optibench.core.resampling import area_matrix, to_linear
 from optibench.core.types import Array, Roi, Shape
 
@@ -23,9 +25,13 @@ _WANDER = 8  # sensor pixels by which the image may be found away from its predi
 class Staging:
     """Scenes at one scale through one lens. A scene's middle is imaged on the optical axis.
 
+    A scene is shown so that it lands upright on the sensor, however the optics turn or mirror the screen. Otherwise
+    it would meet the PSF in another orientation than the lens was designed in.
+
     Attributes:
         psf: The lens's PSF in the screen's light. Its window sets the margins of screen and camera.
         scale: Sensor pixels per scene pixel.
+        travel: How far the camera stands behind the scenes' focus.
         shift: How far the image was found from its prediction, in sensor rows and columns.
     """
 
@@ -34,12 +40,15 @@ class Staging:
     fit: LensFit
     psf: Psf
     scale: float
+    travel: float = 0.0
     shift: tuple[float, float] = (0.0, 0.0)
 
     def footprint(self, shape: Shape) -> Footprint:
         """Where a scene of this shape lands. One that does not fit the sensor is refused."""
         patch, sensor = self._patch(shape), Roi(0, 0, *self.screen.sensor)
-        place = Footprint(self._to_sensor @ geometry.similarity(1 / self._stretch, patch[:2]), *shape)
+        turned = np.eye(3)
+        turned[:2] = np.column_stack([self._turn, np.maximum(-self._turn @ shape, 0)])
+        place = Footprint(self._to_sensor @ geometry.similarity(1 / self._stretch, patch[:2]) @ turned, *shape)
         if place.on_sensor().overlap(sensor) != place.on_sensor():
             raise InputError(self._too_large(shape, f"the sensor's {sensor.height} × {sensor.width} pixels"))
         return place
@@ -62,6 +71,9 @@ class Staging:
     def picture(self, scene: Array) -> Array:
         """The whole screen: the scene, resampled in linear light and evened out, with black around it."""
         patch, whole = self._patch((scene.shape[0], scene.shape[1])), Roi(0, 0, *self.screen.shape)
+        scene = np.flip(
+            scene if self._turn[0, 0] else scene.swapaxes(0, 1), np.flatnonzero(self._turn.sum(1) < 0).tolist()
+        )
         rows = area_matrix(0, self._stretch, patch.height, scene.shape[0])
         columns = area_matrix(0, self._stretch, patch.width, scene.shape[1])
         light = rows @ to_linear(scene).transpose(2, 0, 1) @ columns.T / self._stretch**2
@@ -82,16 +94,28 @@ class Staging:
         colours = np.einsum("cp,pij->cij", response.mixing, blurred) + response.black[:, None, None]
         return np.asarray((colours * site_masks(response.bayer, roi)).sum(0)[None] if response.bayer else colours)
 
-    def lost(self, scene: Array, view: Roi) -> float:
-        """The share of a scene's light that misses a view of scene pixels."""
-        shape, light = (scene.shape[0], scene.shape[1]), torch.from_numpy(to_linear(scene)).permute(2, 0, 1) + 1e-9
-        kernel = torch.from_numpy(scene_kernel(self.psf.image, self.footprint(shape).linear))
-        return max(1 - float(Blur(kernel, shape, view)(light).sum() / light.sum()), 0.0)
+    def capture(self, scene: Array, raw: Array, roi: Roi, response: Response) -> tuple[Capture, Tensor]:
+        """Raw frames of a scene as a capture; and the light that is expected on its `view`."""
+        capture = Capture(raw, roi, self.footprint((scene.shape[0], scene.shape[1])), response, self.psf.reach, 0.0)
+        light = torch.from_numpy(to_linear(scene)).permute(2, 0, 1) + 1e-9
+        blurred = Blur(self._kernel, capture.footprint.shape, capture.view)(light)
+        return replace(capture, lost=max(1 - float(blurred.sum() / light.sum()), 0.0)), blurred
+
+    @cached_property
+    def _kernel(self) -> Tensor:
+        return torch.from_numpy(scene_kernel(self.psf.image, self.footprint((2, 2)).linear))
 
     @property
     def _to_sensor(self) -> Array:
         moved = np.subtract(self.psf.roi.centre, self.axis) + self.shift
         return np.asarray(geometry.similarity(1, moved) @ self.screen.homography)
+
+    @cached_property
+    def _turn(self) -> Array:
+        """From a scene's rows and columns to the screen's: the quarter turn or mirroring that undoes the optics'."""
+        back = geometry.jacobian(np.linalg.inv(self.screen.homography), self.axis)
+        kept = np.eye(2) if abs(back[0, 0]) >= abs(back[0, 1]) else 1 - np.eye(2)
+        return np.asarray(np.sign(back) * kept, int)
 
     @property
     def _stretch(self) -> float:
@@ -102,7 +126,7 @@ class Staging:
     def _patch(self, shape: Shape) -> Roi:
         """The screen pixels that show a scene. The screen must stay black for the blur's reach around them."""
         row, column = geometry.mapped(np.linalg.inv(self.screen.homography), self.axis).round().astype(int).tolist()
-        height, width = (ceil(n / self._stretch - 1e-6) for n in shape)
+        height, width = (ceil(n / self._stretch - 1e-6) for n in np.abs(self._turn) @ shape)
         patch, black = Roi.around((row, column), (height, width)), ceil(self.psf.reach / self.screen.scale(self.axis))
         if patch.grown(black).overlap(Roi(0, 0, *self.screen.shape)) != patch.grown(black):
             raise InputError(self._too_large(shape, f"the screen with a black margin of {black} pixels"))

@@ -1,5 +1,6 @@
 """The nearest thing to a lens that a mirror can make: its wavefront if that is in reach, or else its blur."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -19,7 +20,9 @@ from optibench.core.types import Array, Progress, silent, tracked
 
 Method = Literal["wavefront", "mtf"]
 
+_log = logging.getLogger(__name__)
 _SAME_BLUR_DB = 1.0
+_LEAST_BLUR, _MOST_DB = 0.5, 3.0  # a match that misses both is too sharp to stand in for a privacy lens
 _STROKE_COST = 5e-9  # a segment is driven fully only to gain this much: three combinations do almost nothing
 _MTF_FLOOR = 1e-3  # contrast below this is lost in any sensor's noise
 _RINGS, _SECTORS = 12, 6
@@ -55,6 +58,12 @@ class Match:
             "blur_scene_pixels": self.blur,
             "volts": self.volts.tolist(),
         }
+
+    @classmethod
+    def from_summary(cls, told: dict[str, Any], mirror: MirrorModel) -> "Match":
+        volts, figures = np.array(told["volts"]), ("psf_difference", "mtf_difference_db", "blur_scene_pixels")
+        residual, saturated = told["residual_nm"] * 1e-9, tuple(told["saturated_segments"])
+        return cls(volts, mirror.lens(volts).untilted(), residual, saturated, *(told[name] for name in figures))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +114,25 @@ class LensFit:
             **self.used.summary(),
             "best_fit": self.best_fit.summary(),
         }
+
+    @classmethod
+    def from_summary(cls, designed: Lens, told: dict[str, Any], mirror: MirrorModel) -> "LensFit":
+        best = Match.from_summary(told["best_fit"], mirror)
+        used = best if told["method"] == "wavefront" else Match.from_summary(told, mirror)
+        lengths = told["scene_pixel_um"] * 1e-6, told["floor_nm"] * 1e-9
+        return cls(designed, told["designed_blur_scene_pixels"], *lengths, told["in_reach"], best, used)
+
+    def checked(self) -> "LensFit":
+        """Refuse a fit that would not protect as the lens was designed to, and warn of one that is another lens."""
+        if self.used.blur < _LEAST_BLUR * self.designed_blur and self.used.mtf_difference > _MOST_DB:
+            raise InputError(
+                f"the mirror cannot make the lens {self.designed.name!r}: it blurs over {self.designed_blur:.0f} scene "
+                f"pixels, and the mirror reaches {self.used.blur:.0f}; check its unit, or load the weaker lens "
+                "that `optibench lens fit --out` writes"
+            )
+        if not self.in_reach:
+            _log.warning("%s: %s", self.designed.name or "lens", self.verdict())
+        return self
 
 
 def fit_lens(

@@ -10,7 +10,6 @@ import torch
 
 from optibench.core import geometry, zernike
 from optibench.core.errors import CalibrationError
-from optibench.core.files import replacing
 from optibench.core.measured import ScreenModel, SensorModel
 from optibench.core.mirror.model import MirrorModel
 from optibench.core.optics import Optics
@@ -146,6 +145,10 @@ class Calibration:
         parts = {"sensor": self.sensor.summary(), "screen": self.screen and self.screen.summary(self.axis)}
         return asdict(self.verdict) | asdict(self.findings) | light | parts | {"simulated": self.simulated}
 
+    def essence(self) -> list[Any]:
+        """JSON values that tell this calibration from any other."""
+        return [asdict(self.findings), asdict(self.verdict), self.axis, self.stage_position]
+
     def refocused_by_mirror(self, distance: float, optics: Optics) -> "Calibration":
         """For scenes whose focus lies so much farther back than the point source's, when no stage can go there."""
         path, opd = self.path, optics.travel(torch.tensor(-distance, dtype=torch.float64)).opd.numpy()
@@ -185,8 +188,7 @@ class Calibration:
                 )
 
     def save(self, path: FilePath) -> None:
-        with replacing(path) as temporary, h5py.File(temporary, "w") as file:
-            hdf5.stamp(file, FORMAT, VERSION)
+        with hdf5.creating(path, FORMAT, VERSION) as file:
             self.write(file)
             for step, probes in self.probes.items():
                 hdf5.put_fields(file.create_group(f"probes/{step}"), probes)

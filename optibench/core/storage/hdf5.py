@@ -1,7 +1,8 @@
-"""What our HDF5 files have in common: a format name and version, and streams that survive a kill."""
+"""What our HDF5 files have in common: a format name and version."""
 
 import json
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
@@ -10,26 +11,29 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 import h5py
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
 from optibench.core.errors import InputError
-from optibench.core.files import check_format, existing_file, naming
+from optibench.core.files import check_format, existing_file, naming, replacing
 from optibench.core.types import FilePath
 from optibench.core.version import VERSION
 
 T = TypeVar("T")
 
 
-def stamp(file: h5py.File, name: str, version: int) -> None:
+@contextmanager
+def creating(path: FilePath, name: str, version: int) -> Iterator[h5py.File]:
+    """A new file, which appears only once it is whole. Python does the writing, for a plain error on a full disk."""
     created = datetime.now(UTC).isoformat(timespec="seconds")
-    file.attrs.update(format=name, version=version, software=f"optibench {VERSION}", created=created)
+    with replacing(path) as temporary, temporary.open("w+b") as stream, h5py.File(stream, "w") as file:
+        file.attrs.update(format=name, version=version, software=f"optibench {VERSION}", created=created)
+        yield file
 
 
 def open_checked(path: FilePath, name: str, newest: int) -> h5py.File:
     """Open for reading, even while another process writes."""
     source = existing_file(path)
     with reading(source):
-        file = h5py.File(source, "r", locking=False)
+        file = h5py.File(source, "r", locking=False if os.name == "nt" else None)  # there a lock would stop the writer
         try:
             check_format(file.attrs.get("format"), file.attrs.get("version"), name, newest)
         except InputError:
@@ -54,8 +58,17 @@ def put_json(group: h5py.Group, name: str, value: Any) -> None:
     group[name] = json.dumps(value)
 
 
-def get_json(group: h5py.Group, name: str) -> Any:
-    return json.loads(group[name][()])
+def put_json_list(group: h5py.Group, name: str, values: Iterable[Any]) -> None:
+    group.create_dataset(name, data=[json.dumps(value) for value in values], dtype=h5py.string_dtype())
+
+
+def get_json(group: h5py.Group, name: str, index: int | tuple[()] = ()) -> Any:
+    return json.loads(group[name][index])
+
+
+def key(index: int) -> str:
+    """A number as a name that sorts."""
+    return f"{index:06d}"
 
 
 def put_fields(group: h5py.Group, record: Any) -> None:
@@ -83,43 +96,3 @@ def get_fields(group: h5py.Group, kind: type[T]) -> T:
         else:
             values[name] = None
     return kind(**values)
-
-
-class Stream:
-    """Records of a fixed shape, of which the first `count` are valid.
-
-    Every dataset has its full size and its place in the file from the start, and none ever grows: HDF5 can
-    lose old chunks if it is killed while it rearranges their index. A record is flushed before it is counted.
-    """
-
-    def __init__(self, group: h5py.Group) -> None:
-        self._count = group["count"]
-        self._fields = {name: dataset for name, dataset in group.items() if name != "count"}
-
-    @classmethod
-    def create(
-        cls, group: h5py.Group, capacity: int, fields: Mapping[str, tuple[tuple[int, ...], DTypeLike]]
-    ) -> "Stream":
-        for name, (shape, dtype) in fields.items():
-            early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
-            early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-            chunks = (1, *shape) if len(shape) > 1 else None
-            group.create_dataset(name, (capacity, *shape), dtype, chunks=chunks, dcpl=early, fill_time="never")
-        group["count"] = np.zeros(1, np.int64)
-        return cls(group)
-
-    def __len__(self) -> int:
-        return int(self._count[0])
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        if not 0 <= index < len(self):
-            raise IndexError(f"record {index} of {len(self)}")
-        return {name: dataset[index] for name, dataset in self._fields.items()}
-
-    def append(self, **record: ArrayLike) -> None:
-        index = len(self)
-        for name, dataset in self._fields.items():
-            dataset[index] = record[name]
-        self._count.file.flush()
-        self._count[0] = index + 1
-        self._count.file.flush()

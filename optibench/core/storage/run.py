@@ -1,67 +1,64 @@
-"""A run: scenes, and their captures under named conditions, in one HDF5 file."""
+"""Reading a run: scenes, and their captures under named conditions."""
 
-import shutil
-import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import h5py
 import numpy as np
 
 from optibench.core.errors import InputError
-from optibench.core.files import replacing
-from optibench.core.lens import Conventions, Lens
-from optibench.core.lens.formats import native
 from optibench.core.records import Capture, Footprint, Psf, Response
+from optibench.core.resampling import to_srgb
 from optibench.core.storage import hdf5
+from optibench.core.storage.conditions import Condition
+from optibench.core.storage.slots import Slots
 from optibench.core.types import Array, FilePath, Roi
 
 if TYPE_CHECKING:  # it needs torch, and looking at a run should not
-    from optibench.core.storage.calibration import Calibration
+    from optibench.core.storage.dataset import RunDataset
 
 FORMAT, VERSION = "optibench.run", 1
+ENDINGS = ("complete", "incomplete", "cancelled", "drifted", "disk full", "failed")
+_UNENDED = "it is still being recorded, or its process was killed or lost its power"
 
 
-@dataclass(frozen=True, eq=False)
-class Condition:
-    """One lens on the bench, with all that is known of it before the first frame.
+class Event(NamedTuple):
+    """A line of a run's log. `condition` and `scene` are -1, and the figures NaN, where they do not apply."""
 
-    Attributes:
-        fit: `LensFit.summary()`.
-        psfs: The twin's `designed` and `reachable` PSF for the point source, and `screen` for the scenes.
-        roi: The camera's region for every scene.
-        scale: Sensor pixels per scene pixel.
-    """
-
-    name: str
-    designed: Lens
-    reachable: Lens
-    fit: dict[str, Any]
-    psfs: dict[str, Psf]
-    roi: Roi
-    scale: float
+    unix_time_s: float
+    kind: str
+    text: str = ""
+    condition: int = -1
+    scene: int = -1
+    likeness: float = np.nan
+    shift_rows: float = np.nan
+    shift_columns: float = np.nan
 
 
 class Run:
     """A run opened for reading. It may still be growing."""
 
-    def __init__(self, file: h5py.File) -> None:
-        self._file, self.path = file, Path(file.filename)
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path)
+        self._file = file = hdf5.open_checked(self.path.absolute(), FORMAT, VERSION)
         with hdf5.reading(self.path):
-            self._groups = list(file["conditions"].values())
-            self._captures = [hdf5.Stream(group["captures"]) for group in self._groups]
-            self._psfs = [hdf5.Stream(group["measured_psf"]) for group in self._groups]
+            self._groups: list[h5py.Group] = list(file["conditions"].values())
+            self._slots: dict[tuple[int, str], Slots] = {}
+            self._log = Slots(file["events"])
             self.simulated = bool(file.attrs["simulated"])
+            self.physical_scenes = int(file.attrs["physical_scenes"])
+            """So many scenes, from the first, stood in the room. The last condition is then the flat mirror."""
             self.scene_names: list[str] = file["scene_names"].asstr()[()].tolist()
             self.provenance: dict[str, Any] = hdf5.get_json(file, "provenance")
             self.provenance |= {key: file.attrs[key] for key in ("software", "created")}
 
     @classmethod
     def open(cls, path: FilePath) -> Self:
-        return cls(hdf5.open_checked(path, FORMAT, VERSION))
+        return cls(path)
 
     def close(self) -> None:
         self._file.close()
@@ -72,147 +69,150 @@ class Run:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self._file.filename,)
+
     @cached_property
     def conditions(self) -> list[Condition]:
         with hdf5.reading(self.path):
-            return [
-                Condition(
-                    name=group.attrs["name"],
-                    designed=_read_lens(group["designed_lens"]),
-                    reachable=_read_lens(group["reachable_lens"]),
-                    fit=hdf5.get_json(group, "fit"),
-                    psfs={name: Psf(psf[()], _roi(psf)) for name, psf in group["psfs"].items()},
-                    roi=_roi(group),
-                    scale=float(group.attrs["scale"]),
-                )
-                for group in self._groups
-            ]
+            return [Condition.read(group) for group in self._groups]
+
+    def choose(self, conditions: Sequence[str | int] | None) -> list[int]:
+        """The numbers of conditions that are given by name or number; None is all."""
+        names = [condition.name for condition in self.conditions]
+        known: dict[str | int, int] = {key: index for index, name in enumerate(names) for key in (index, name)}
+        if unknown := [key for key in conditions or () if key not in known]:
+            raise InputError(f"{self.path}: it has no condition {unknown[0]!r}, but {', '.join(map(repr, names))}")
+        return [known[key] for key in conditions or names]
 
     @cached_property
     def response(self) -> Response:
+        """As the run began. Each capture has its own."""
         return hdf5.get_fields(self._file["response"], Response)
 
     @property
-    def findings(self) -> dict[str, Any]:
-        """What the run's calibration found."""
-        return dict(hdf5.get_json(self._file["calibration"], "summary"))
+    def findings(self) -> dict[str, Any] | None:
+        """What the run's calibration found, if it has one."""
+        return dict(hdf5.get_json(self._file["calibration"], "summary")) if "calibration" in self._file else None
 
-    def count(self, condition: int) -> int:
-        """The captures made so far under a condition. Capture i is of scene i."""
-        return len(self._captures[condition])
+    @cached_property
+    def shared_labels(self) -> dict[str, Any]:
+        """What belongs to no one scene: `pairs`, `categories` and `attributes`, where the scenes came with them."""
+        return dict(hdf5.get_json(self._file, "shared_labels"))
+
+    def labels(self, scene: int) -> dict[str, Any]:
+        """Such as `captions`, `boxes`, `identity` and `attributes`."""
+        return dict(hdf5.get_json(self._file, "labels", scene))
+
+    def has_original(self, scene: int) -> bool:
+        flat = self._flat_condition(scene)
+        return hdf5.key(scene) in self._file["scenes"] or (flat is not None and bool(self.done(flat)[scene, 0]))
 
     def scene(self, index: int) -> Array:
-        """The original: 8-bit sRGB, rows × columns × 3."""
+        """The original: 8-bit sRGB, rows × columns × 3. A physical scene's is its capture with a flat mirror."""
+        if (flat := self._flat_condition(index)) is not None:
+            return to_srgb(np.asarray(self.capture(flat, index)))
         with hdf5.reading(self.path):
-            return np.asarray(self._file["scenes"][_key(index)])
+            if hdf5.key(index) not in self._file["scenes"]:
+                raise InputError(f"it holds no original of {self.scene_names[index]}; import it with --scenes")
+            return np.asarray(self._file["scenes"][hdf5.key(index)])
 
-    def capture(self, condition: int, scene: int) -> Capture:
-        about = self.conditions[condition]
+    @cached_property
+    def scene_shapes(self) -> Array:
+        return np.asarray(self._file["scene_shapes"])
+
+    def slots(self, condition: int, name: str = "captures") -> Slots:
+        """A condition's `captures`, its `darks`, or `lens/measured/NAME`, with the record of each."""
+        if (condition, name) not in self._slots:
+            self._slots[condition, name] = Slots(self._groups[condition][name])
+        return self._slots[condition, name]
+
+    def done(self, condition: int) -> Array:
+        """Which captures exist, as scenes × repeats."""
+        return self.slots(condition).done().reshape(-1, self._groups[condition].attrs["repeats"])
+
+    def captured(self, condition: int) -> list[int]:
+        """The scenes whose first capture exists."""
+        return [int(scene) for scene in np.flatnonzero(self.done(condition)[:, 0])]
+
+    def capture(self, condition: int, scene: int, repeat: int = 0) -> Capture:
+        about, slots = self.conditions[condition], self.slots(condition)
+        if not 0 <= repeat < about.repeats:
+            raise IndexError(f"repeat {repeat} of {about.repeats}")
         with hdf5.reading(self.path):
-            record = self._captures[condition][scene]
-            height, width, _ = self._file["scenes"][_key(scene)].shape
-        footprint = Footprint(record["homography"], height, width)
-        margin = about.psfs["screen"].reach
-        return Capture(record["raw"], about.roi, footprint, self.response, margin, float(record["lost"]))
+            record, raw = slots.record(scene * about.repeats + repeat), slots.frames(scene * about.repeats + repeat)
+        roi, seconds = Roi(*record["roi"].tolist()), float(record["exposure_s"])
+        response = self.response.at(seconds) if np.isfinite(seconds) else self.response
+        return Capture(
+            raw[:, *roi.within(about.roi)],
+            roi,
+            Footprint(record["homography"], *self.scene_shapes[scene].tolist()),
+            replace(response, black=record["black"], mixing=record["mixing"]),
+            about.psfs["screen"].reach if "screen" in about.psfs else 0,
+            float(record["lost"]),
+        )
 
-    def measured_psf(self, condition: int) -> Psf | None:
-        stream = self._psfs[condition]
-        return Psf(stream[0]["image"], self.conditions[condition].psfs["reachable"].roi) if len(stream) else None
+    def measured_psf(self, condition: int, name: str = "source", index: int = 0) -> Psf | None:
+        """`name` is that of one of the condition's `probes`. None if it was not measured."""
+        slots = self._measured(condition, name, index)
+        return None if slots is None else Psf(slots.frames(index), Roi(*slots.record(index)["roi"].tolist()))
 
     def likeness(self, condition: int) -> float | None:
-        """The measured PSF's correlation with the intended one."""
-        stream = self._psfs[condition]
-        return float(stream[0]["likeness"]) if len(stream) else None
+        """The point source's correlation with the intended PSF."""
+        slots = self._measured(condition, "source", 0)
+        return None if slots is None else float(slots.record(0)["likeness"])
+
+    def events(self) -> list[Event]:
+        rows = self._log.records().tolist()
+        return [Event(time, kind.decode(), text.decode(errors="ignore"), *rest) for time, kind, text, *rest in rows]
+
+    def dataset(self, **options: Any) -> "RunDataset":
+        """The captures as a torch `Dataset`; see `RunDataset`."""
+        from optibench.core.storage.dataset import RunDataset
+
+        return RunDataset(self.path, **options)
 
     def summary(self) -> dict[str, Any]:
-        counts = [len(stream) for stream in self._captures]
-        planned = len(self.scene_names) * len(counts)
+        done, events = [self.done(index) for index in range(len(self._groups))], self.events()
+        planned, count = sum(flags.size for flags in done), sum(int(flags.sum()) for flags in done)
+        ended = events[-1] if events and events[-1].kind in ENDINGS else Event(0, "unended", _UNENDED)
+        if count == planned and ended.kind != "drifted":
+            ended = Event(0, "complete", "every capture was made")
+        names, kinds = [group.attrs["name"] for group in self._groups], Counter(event.kind for event in events)
+        missed = {(e.condition, e.scene): e.text for e in events if e.kind == "missed"}
+        parts = [part for index in range(len(done)) for part in self.slots(index).parts()]
+        if absent := [part for part in parts if not part.exists()]:
+            raise InputError(f"{self.path}: its frames in {absent[0]} are missing; keep that folder beside the run")
         return {
             "planned": planned,
-            "captures": sum(counts),
-            "complete": sum(counts) == planned,
+            "captures": count,
+            "complete": count == planned,
+            "state": ended.kind,
+            "reason": ended.text,
             "simulated": self.simulated,
+            "through": self.provenance["through"],
             "scenes": len(self.scene_names),
             "conditions": [
-                {"name": group.attrs["name"], "captures": count}
-                for group, count in zip(self._groups, counts, strict=True)
+                {"name": name, "captures": int(flags.sum()), "planned": flags.size}
+                for name, flags in zip(names, done, strict=True)
             ],
+            "missed": [
+                {"condition": names[condition], "scene": self.scene_names[scene], "cause": cause}
+                for (condition, scene), cause in missed.items()
+                if not done[condition][scene].all()
+            ],
+            "retries": kinds["retry"] + kinds["fault"],
+            "corrections": kinds["corrected"],
+            "bytes": sum(file.stat().st_size for file in (self.path, *parts)),
             "created": self.provenance["created"],
             "software": self.provenance["software"],
         }
 
+    def _measured(self, condition: int, name: str, index: int) -> Slots | None:
+        if name not in self._groups[condition]["lens/measured"]:
+            return None
+        slots = self.slots(condition, f"lens/measured/{name}")
+        return slots if slots.done()[index] else None
 
-class RunWriter(Run):
-    """A run that is being recorded. What `add_capture` has returned from survives a kill."""
-
-    @classmethod
-    def create(
-        cls,
-        path: FilePath,
-        *,
-        names: Sequence[str],
-        scenes: Iterable[Array],
-        conditions: Sequence[Condition],
-        response: Response,
-        calibration: "Calibration",
-        provenance: dict[str, Any],
-    ) -> Self:
-        """Lay out the whole file. It appears under its name only once that has succeeded."""
-        refuse_existing(path)
-        frames = 1 if response.bayer else 3
-        with replacing(path) as temporary:
-            needed = sum(2 * frames * c.roi.height * c.roi.width for c in conditions) * len(names)
-            if needed > (free := shutil.disk_usage(temporary.parent).free):
-                raise InputError(f"{path}: the run needs {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB are free")
-            with h5py.File(temporary, "w") as file:
-                hdf5.stamp(file, FORMAT, VERSION)
-                file.attrs["simulated"] = calibration.simulated
-                hdf5.put_json(file, "provenance", provenance)
-                calibration.write(file.create_group("calibration"))
-                hdf5.put_fields(file.create_group("response"), response)
-                file.create_dataset("scene_names", data=list(names), dtype=h5py.string_dtype())
-                for index, scene in enumerate(scenes):
-                    file[f"scenes/{_key(index)}"] = scene
-                for index, condition in enumerate(conditions):
-                    _lay_out(file.create_group(f"conditions/{_key(index)}"), condition, len(names), frames)
-            refuse_existing(path)
-        return cls(h5py.File(path, "r+", locking=False))
-
-    def add_psf(self, condition: int, psf: Psf, likeness: float) -> None:
-        self._psfs[condition].append(image=psf.image, likeness=likeness, unix_time_s=time.time())
-
-    def add_capture(self, condition: int, capture: Capture) -> None:
-        self._captures[condition].append(
-            raw=capture.raw, homography=capture.footprint.matrix, lost=capture.lost, unix_time_s=time.time()
-        )
-
-
-def refuse_existing(path: FilePath) -> None:
-    if Path(path).exists():
-        raise InputError(f"{path}: already exists, and a run is never overwritten; choose another name")
-
-
-def _lay_out(group: h5py.Group, condition: Condition, scenes: int, frames: int) -> None:
-    group.attrs.update(name=condition.name, roi=condition.roi, scale=condition.scale)
-    group["designed_lens"] = native.to_json(condition.designed, Conventions())
-    group["reachable_lens"] = native.to_json(condition.reachable, Conventions())
-    hdf5.put_json(group, "fit", condition.fit)
-    for name, psf in condition.psfs.items():
-        group.create_dataset(f"psfs/{name}", data=psf.image).attrs["roi"] = psf.roi
-    clock = {"unix_time_s": ((), "f8")}
-    image = {"image": (condition.psfs["reachable"].image.shape, "f4"), "likeness": ((), "f8")}
-    hdf5.Stream.create(group.create_group("measured_psf"), 1, image | clock)
-    fields = {"raw": ((frames, *condition.roi.shape), "u2"), "homography": ((3, 3), "f8"), "lost": ((), "f8")}
-    hdf5.Stream.create(group.create_group("captures"), scenes, fields | clock)
-
-
-def _key(index: int) -> str:
-    return f"{index:06d}"
-
-
-def _roi(item: h5py.HLObject) -> Roi:
-    return Roi(*item.attrs["roi"].tolist())
-
-
-def _read_lens(dataset: h5py.Dataset) -> Lens:
-    return Lens.from_reading(native.read(dataset.asstr()[()]), Conventions())
+    def _flat_condition(self, scene: int) -> int | None:
+        return len(self._groups) - 1 if scene < self.physical_scenes else None

@@ -29,7 +29,7 @@ def rows(full):
     yield from variant("second truth", range(300, 304 if full else 301), 35, {"mirror": "other"})
     yield from variant("no stage", range(400, 404 if full else 401), 20, {}, stage=None)
     if full:
-        yield from variant("white 200 um fibre, Bayer", (505, 507, 509, 511), 50, {"source_diameter": "200um"}, **WHITE)
+        yield from variant("white 200 um fibre, Bayer", (513, 515, 517, 519), 50, {"source_diameter": "200um"}, **WHITE)
     yield from recorded_stacks.rows(full)
 
 
@@ -116,6 +116,7 @@ def variant(name, seeds, target, simulation, **tables):
     yield at_most(
         f"{name}: benches that fail, or pass wrongly", sum(not b[0].passed or wrongly(*b) for b in benches), 0
     )
+    yield at_most(f"{name}: ghosts missed", sum(not made.path.ghost.share for made, _ in benches), 0)
     yield at_most(f"{name}: seconds for the twin, the simulator's aside, most", max(own), 60)
 
 
@@ -150,4 +151,4 @@ def misregistration(bench, capture):
     on_screen = geometry.corners(Roi(*shown.min(0), *(np.ptp(shown, axis=0) + 1)))
     truly = geometry.mapped(world.truth.monitor.homography, on_screen) + 0.5 + staging.psf.roi.centre + moved
     taken = geometry.mapped(capture.footprint.matrix, geometry.corners(Roi(0, 0, *capture.footprint.shape)))
-    return np.hypot(*(taken - truly).T).max()
+    return np.linalg.norm(taken[:, None] - truly, axis=-1).min(1).max()

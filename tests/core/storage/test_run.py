@@ -1,36 +1,29 @@
 import json
-import shutil
-import subprocess
-import sys
+import pickle
 
 import h5py
 import numpy as np
 import pytest
+import torch
 
 from optibench import Run
 from optibench.core.errors import InputError
-from optibench.core.storage.hdf5 import Stream
 from optibench.workflows.init import EXAMPLE_LENS
-
-KILLED_WRITER = """
-import os, sys, h5py, numpy as np
-from optibench.core.storage.hdf5 import Stream
-stream = Stream.create(h5py.File(sys.argv[1], "w").create_group("s"), 200, {"raw": ((32, 32), "u2")})
-for index in range(140):
-    stream.append(raw=np.full((32, 32), index))
-os._exit(9)
-"""
 
 
 def test_a_run_opens_in_plain_h5py(run_file):
     with h5py.File(run_file) as file:
         assert (file.attrs["format"], file.attrs["version"], file.attrs["simulated"]) == ("optibench.run", 1, True)
-        captures = file["conditions/000000/captures"]
-        raw = captures["raw"]
-        assert (captures["count"][0], raw.dtype, raw.shape[:2]) == (2, np.uint16, (2, 3))
-        assert raw.chunks == (1, *raw.shape[1:])
-        assert raw.id.get_create_plist().get_alloc_time() == h5py.h5d.ALLOC_TIME_EARLY
-        assert len(json.loads(file["conditions/000000/fit"][()])["volts"]) == 40
+        condition = file["conditions/000000"]
+        raw, records = condition["captures/frames/000000"], condition["captures/records"][()]
+        assert (condition["captures/done"][()].tolist(), raw.dtype, raw.shape[:2]) == ([1, 1], np.uint16, (2, 3))
+        assert all(np.isfinite(records[name]).all() for name in records.dtype.names if name != "likeness")
+        assert records["volts"][0] == pytest.approx(
+            json.loads(condition["lens/fit"][()])["volts"], abs=8
+        )  # less the creep
+        assert records["stage_position_m"] == pytest.approx(file["calibration"].attrs["stage_position_m"])
+        assert records["scene"].tolist() == [0, 1]
+        assert condition["darks/frames/000000"][0].mean() == pytest.approx(records["black"].mean(), abs=2)
 
 
 def test_a_run_reads_back(run_file):
@@ -41,20 +34,17 @@ def test_a_run_reads_back(run_file):
         assert run.measured_psf(0).image.sum() == pytest.approx(1, abs=0.01)
 
 
-def test_readers_stop_at_the_count(run_file, tmp_path):
-    with h5py.File(shutil.copy(run_file, tmp_path), "r+") as file:
-        file["conditions/000000/captures/count"][0] = 1
-    with Run.open(tmp_path / run_file.name) as run:
-        assert [run.summary()[key] for key in ("planned", "captures", "complete")] == [2, 1, False]
-        with pytest.raises(IndexError):
-            run.capture(0, 1)
-
-
-def test_what_was_appended_survives_a_process_that_never_closes_the_file(tmp_path):
-    assert subprocess.call([sys.executable, "-c", KILLED_WRITER, tmp_path / "killed.h5"]) == 9
-    with h5py.File(tmp_path / "killed.h5") as file:
-        stream = Stream(file["s"])
-        assert [stream[index]["raw"].mean() for index in range(len(stream))] == list(range(140))
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_run_is_a_dataset_for_several_workers(run_file, start):
+    with Run.open(run_file) as run:
+        developed, raw = run.dataset(size=32), run.dataset(conditions=["example"], raw=True)
+        assert np.array_equal(pickle.loads(pickle.dumps(raw))[1]["capture"], run.capture(0, 1).raw)
+        with pytest.raises(InputError, match="no condition 'other', but 'example'"):
+            run.dataset(conditions=["other"])
+    batches = list(torch.utils.data.DataLoader(developed, num_workers=2, multiprocessing_context=start))
+    assert [batch["scene"].item() for batch in batches] == [0, 1]
+    assert torch.allclose(batches[1]["capture"][0], developed[1]["capture"], atol=1e-6)
+    assert 0.7 < batches[1]["capture"].mean() / batches[1]["original"].mean() < 1
 
 
 def test_other_files_are_named_for_what_they_are(run_file, calibrated, tmp_path):

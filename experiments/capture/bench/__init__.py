@@ -1,0 +1,1 @@
+"""A plan on the bench's devices."""

@@ -1,0 +1,106 @@
+"""Everything that can be checked before the night, and what the night will take."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from optibench.calibration import check
+from optibench.core.bench import Bench
+from optibench.core.bench.scenes import in_turn
+from optibench.core.errors import CalibrationError, LightError
+from optibench.core.storage.recorder import Contents, check_room, refuse_existing
+from optibench.core.twin import Twin, bench_optics
+from optibench.core.types import FilePath, Progress, silent
+from optibench.experiments.capture.bench import layout
+from optibench.experiments.capture.bench.verify import expected_cells, judge
+from optibench.experiments.capture.inputs import Inputs
+from optibench.experiments.capture.plan import Exposure, Plan
+from optibench.experiments.capture.simulating import Simulation
+
+_TYPICAL_EXPOSURE, _CALIBRATING_SECONDS = 0.03, 300.0
+
+
+def dry_run(plan: Plan, bench: Bench, out: FilePath | None = None, progress: Progress = silent) -> dict[str, Any]:
+    """Open every scene, check the calibration, try the brightest scene and look at the disk. No file is written.
+
+    What would stop the run is raised. A bench that the plan will first calibrate gets only a rough estimate.
+    """
+    inputs = _open(plan, out, bench, progress)
+    layout.refuse_impossible(inputs, bench)
+    found: dict[str, Any] = {"operator": layout.operator_needs(inputs, bench), "simulated": bench.simulated}
+    if layout.will_calibrate(inputs, bench):
+        return _sized(inputs, out, *_roughly(inputs, bench)) | found | {"calibration": "missing", "brightest": None}
+    progress("Checking the calibration", 0, 1)
+    if (checked := check(bench)).state != "valid":
+        raise CalibrationError(f"the calibration needs you to {checked.state}: {checked.reason}; see `optibench check`")
+    progress("Checking the calibration", 1, 1)
+    try:
+        contents = layout.lay_out(inputs, bench, progress)
+        found["brightest"] = _try_brightest(inputs, bench, contents) if inputs.photos.shapes else None
+    finally:
+        bench.make_safe()
+    return _sized(inputs, out, contents.nbytes, layout.seconds_for(contents, bench)) | found | {"calibration": "valid"}
+
+
+def dry_run_simulated(
+    plan: Plan, through: str, out: FilePath | None = None, progress: Progress = silent
+) -> dict[str, Any]:
+    """The same for a run through the twin or an ideal camera, whose time is not estimated."""
+    inputs = _open(plan, out, None, progress)
+    simulation = Simulation(inputs, through, progress)
+    found = {"operator": [], "simulated": True, "calibration": "not checked", "brightest": None}
+    return _sized(inputs, out, simulation.contents().nbytes, None) | found
+
+
+def _open(plan: Plan, out: FilePath | None, bench: Bench | None, progress: Progress) -> Inputs:
+    if out is not None:
+        refuse_existing(out)
+    return Inputs.open(plan, bench.settings if bench else None, progress)
+
+
+def _sized(inputs: Inputs, out: FilePath | None, size: int, seconds: float | None) -> dict[str, Any]:
+    setups = inputs.setups()
+    return {
+        "scenes": len(inputs.shapes),
+        "conditions": [name for setup in setups for name in setup.exposures],
+        "planned": sum(setup.scenes * len(setup.exposures) for setup in setups) * inputs.plan.repeats,
+        "seconds": seconds,
+        "bytes": size,
+        "free_bytes": check_room(out or Path("run"), size),
+    }
+
+
+def _roughly(inputs: Inputs, bench: Bench) -> tuple[int, float]:
+    """Bytes and seconds, by the typed optics and a typical screen."""
+    plan, twin, size, seconds = inputs.plan, Twin.nominal(bench.settings), 0, _CALIBRATING_SECONDS
+    for setup in inputs.setups():
+        lens = inputs.lenses[setup.lens or 0]
+        blur = bench_optics(bench.settings).window(lens.scaled(setup.lens is not None).untilted())
+        sides = np.multiply(inputs.largest, twin.scale_for(lens, plan.sensor_pixels_per_scene_pixel)) + blur
+        pixels = int(np.minimum(sides, bench.camera.info.shape).prod())
+        exposures = [
+            e.seconds or _TYPICAL_EXPOSURE * (e.share or 1) for e in map(Exposure.parse, setup.exposures.values())
+        ]
+        size += setup.scenes * len(exposures) * plan.repeats * pixels * (2 if bench.camera.info.bayer else 6)
+        seconds += setup.scenes * layout.scene_seconds(bench, exposures * plan.repeats, pixels)
+    return size, seconds
+
+
+def _try_brightest(inputs: Inputs, bench: Bench, contents: Contents) -> dict[str, Any]:
+    """At the longest exposure, through the sharpest lens that has it."""
+    scene = inputs.photos.found.scenes[inputs.photos.brightest]
+    about = min(contents.conditions, key=lambda c: (-(c.exposure or 0), c.fit["blur_scene_pixels"]))
+    original, response = scene.read(inputs.plan.scene_size)[0], contents.response
+    bench.load(bench.staging_of(about))
+    staging = bench.register()
+    (frames,), _ = bench.record(in_turn(staging.picture(original), response.bayer), about.roi, [about.exposure or 0])
+    raw = np.stack([frame.pixels for frame in frames])
+    capture, light = staging.capture(original, raw, about.roi, response.at(frames[0].exposure))
+    tolerance = inputs.plan.watch.scene_tolerance
+    mismatch, fault = judge(capture, expected_cells(capture, light), None, staging.screen.flicker, tolerance)
+    if fault:
+        raise LightError(f"{scene.name}: {fault}")
+    level = (np.quantile(raw, 0.9999) - response.pedestal) / (response.ceiling - response.pedestal)
+    figures = {"level": float(level), "saturated": capture.saturated, "mismatch": mismatch}
+    return {"scene": scene.name, "condition": about.name, "exposure_s": frames[0].exposure} | figures
