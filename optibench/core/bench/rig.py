@@ -186,15 +186,15 @@ class Rig:
             self.set_arms(np.full(devices.ARMS, np.mean(self.mirror.arm_limits)))
             self._arms_relaxed = relaxed
 
-    def relax(self) -> None:
+    def relax(self, *, arms: bool = True) -> None:
         """Swing about the middle of the range ever less, which erases the piezo's memory."""
         self._check_open()
-        parts: list[devices.Part] = ["arms"] if self.mirror.arm_limits and not self._arms_relaxed else []
+        parts: list[devices.Part] = ["arms"] if arms and self.mirror.arm_limits and not self._arms_relaxed else []
         parts.append("segments")
         steps = [(part, self._checked(part, volts)) for part in parts for volts in self.mirror.relaxation(part)]
         for part, pattern in steps:
             self._write(part, pattern)
-        self._arms_relaxed = True
+        self._arms_relaxed |= arms
 
     def approach(self, volts: ArrayLike) -> None:
         """Relax, then go straight to a pattern, so that it gives one shape whatever came before."""

@@ -26,9 +26,9 @@ class Steering:
     """
 
     def __init__(self, rig: Rig, mirror: MirrorModel, target: Array, arms: Array) -> None:
-        self._rig, self._mirror, self._target, self._arms = rig, mirror, target, arms
+        self._rig, self._mirror, self._target = rig, mirror, target
         self._began = rig.clock.now()
-        self._approach(DWELL)
+        self._approach(DWELL, arms)
 
     def correct(self, change: Array) -> None:
         self._target = self._target + change
@@ -45,12 +45,12 @@ class Steering:
         elif self._distance(wanted, mirror.hysteresis.output(self._play)) > _WORTH_A_WRITE:
             self._write(wanted)
 
-    def _approach(self, dwell: float) -> None:
-        """Stop short by as much as the mirror will creep during the dwell."""
+    def _approach(self, dwell: float, arms: Array | None = None) -> None:
+        """Stop short by as much as the mirror will creep during the dwell. Without `arms`, they stay as they are."""
         rig, creep, left = self._rig, self._mirror.creep, np.exp(-dwell / LAG_SECONDS)
-        rig.relax()
-        if self._arms.any() and rig.mirror.arm_limits:
-            rig.set_arms(np.interp(Hysteresis.nominal(ARMS).command(self._arms), (-1, 1), rig.mirror.arm_limits))
+        rig.relax(arms=arms is not None)
+        if arms is not None and arms.any() and rig.mirror.arm_limits:
+            rig.set_arms(np.interp(Hysteresis.nominal(ARMS).command(arms), (-1, 1), rig.mirror.arm_limits))
         self._play: Array = np.zeros_like(self._mirror.hysteresis.weights)
         earlier = (creep * left) @ rig.memory.at(rig.clock.now())
         self._write((self._target - earlier) / (1 + creep @ (1 - left)))

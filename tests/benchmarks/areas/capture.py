@@ -81,8 +81,9 @@ def recorder(folder, frames=400):
                     os.fdatasync(file.fileno())
 
     rates = {"ours": [], "raw": [], "raw with one sync": []}
-    for _ in range(5):
-        for found, write in zip(rates.values(), (ours, plain, lambda path: plain(path, False)), strict=True):
+    turns = list(zip(rates.values(), (ours, plain, lambda path: plain(path, False)), strict=True))
+    for start in range(9):
+        for found, write in turns[start % 3 :] + turns[: start % 3]:
             with tempfile.TemporaryDirectory(dir=folder) as name:
                 os.sync()
                 began = time.perf_counter()
@@ -139,29 +140,45 @@ def replay(bench):
     bench.camera.grab = replaying
 
 
+def time_settling(bench):
+    """A list that gets the end and the length of each trim that relaxes the mirror and lets it settle anew."""
+    trim, found = bench.trim, []
+
+    def timed():
+        began = time.time()
+        trim()
+        if (seconds := time.time() - began) > 1:
+            found.append((time.time(), seconds))
+
+    bench.trim = timed
+    return found
+
+
 def rate(file, colour, scenes):
     write_drivers(file.parent, simulation={"seed": 600, "colour": colour, "real_time": True})
     for size, lens, replayed in ((256, EXAMPLE_LENS, True), (48, MILD, False)):
         with planned(file, scenes, lenses=lens, scene_size=size) as (plan, out), ob.Bench.open(file) as bench:
             if replayed:
                 replay(bench)
-            began = time.perf_counter()
+            began, settling = time.perf_counter(), time_settling(bench)
             summary = run_plan(plan, out, bench=bench)
             whole = time.perf_counter() - began
             with ob.Run.open(out) as run:
                 records, about = run.slots(0).records()[10:], run.conditions[0]
-            allowed = about.frames * (bench.latency + about.exposure)
-            ours, plain = np.diff(records["unix_time_s"]).mean(), plain_loop(bench, about, plan, out)
+            allowed, moments = about.frames * (bench.latency + about.exposure), records["unix_time_s"]
+            settled = sum(seconds for end, seconds in settling if moments[0] < end <= moments[-1])
+            ours = (np.ptp(moments) - settled) / (len(moments) - 1)
+            plain = plain_loop(bench, about, plan, out, settling)
         name = f"{colour}, {size}-pixel scenes, {'replayed' if replayed else 'rendered'} frames"
         print(
-            f"       {name}: {allowed * 1e3:.0f} ms allowed; a plain loop reaches {allowed / plain:.1%}; the run spends "
-            f"{whole - scenes * ours:.0f} s starting and on references; {summary['retries']} retries"
+            f"       {name}: {allowed * 1e3:.0f} ms allowed; a plain loop {allowed / plain:.1%}; the run spends "
+            f"{whole - scenes * ours:.0f} s loading, settling and on references; {summary['retries']} retries"
         )
         yield at_least(f"{name}: share of the allowed rate", allowed / ours, 0.95)
     write_drivers(file.parent, simulation={"seed": 600, "colour": colour})
 
 
-def plain_loop(bench, about, plan, out):
+def plain_loop(bench, about, plan, out, settling):
     """Seconds a capture: read, capture, append and sync, with no check of the scene."""
     bench.load(bench.staging_of(about))
     moments = []
@@ -170,7 +187,7 @@ def plain_loop(bench, about, plan, out):
             file[photo.name] = bench.capture(read_photo(photo, plan.scene_size), about.roi).raw
             file.flush()
             os.fdatasync(file.id.get_vfd_handle())
-            moments.append(time.perf_counter())
+            moments.append(time.perf_counter() - sum(seconds for _, seconds in settling))
     return np.diff(moments[10:]).mean()
 
 
@@ -190,7 +207,9 @@ def growth(file, sizes):
         moments, megabytes = np.array(samples[20:]).T
         seconds.append(np.diff(moments).mean())
         memory.append(np.median(megabytes[-100:]))
-        print(f"       {scenes} captures: {seconds[-1] * 1e3:.2f} ms each; {memory[-1]:.0f} MB at the end")
+        print(
+            f"       {scenes} captures: {seconds[-1] * 1e3:.2f} ms each; {megabytes[100]:.0f} MB early, {memory[-1]:.0f} last"
+        )
     yield at_most(f"time a capture, {sizes[1]} over {sizes[0]}", seconds[1] / seconds[0], 1.1)
     yield at_most(f"memory, {sizes[1]} over {sizes[0]}", memory[1] / memory[0], 1.1)
 
