@@ -46,6 +46,8 @@ def demo(*arguments: str) -> None:
 
 def test(*arguments: str) -> None:
     install("dev")
+    if not arguments:  # two processes of one thread do more than one of two, and one can wait while the other works
+        arguments, os.environ["OMP_NUM_THREADS"] = ("--numprocesses", "2", "--dist", "worksteal"), "1"
     run("python", "-m", "pytest", *arguments)
 
 

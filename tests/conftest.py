@@ -1,8 +1,10 @@
+import os
 import shutil
 from contextlib import ExitStack, closing
 
 import pytest
 import torch
+from filelock import FileLock
 
 import optibench as ob
 from benches import SHARED_DATA, write_bench
@@ -46,16 +48,17 @@ def device(request):
 @pytest.fixture(scope="session")
 def calibrated_once(tmp_path_factory):
     """Calibrates each bench when it is first asked for: a strong, reversed mirror or a weak one."""
-    files = {}
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
     def get(kind):
-        if kind not in files:
-            seed, colour = {"mono": (1, "mono"), "RGGB": (9, "RGGB")}[kind]
-            file = write_bench(tmp_path_factory.mktemp(kind), seed, colour)
-            with ob.Bench.open(file) as bench:
-                calibrate(bench)
-            files[kind] = file
-        return files[kind]
+        file = shared / kind / "bench.toml"
+        with FileLock(shared / f"{kind}.lock"):
+            if not file.with_name("calibration.h5").exists():
+                file.parent.mkdir(exist_ok=True)
+                with ob.Bench.open(write_bench(file.parent, {"mono": 1, "RGGB": 9}[kind], kind)) as bench:
+                    calibrate(bench)
+        return file
 
     return get
 

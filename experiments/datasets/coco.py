@@ -50,7 +50,10 @@ def _karpathy(photos: Path, image: dict[str, Any]) -> Scene:
 
 
 def _coco(photos: Path, content: dict[str, Any]) -> SceneSet:
-    notes, categories = content.get("annotations", []), {c["id"]: c["name"] for c in content.get("categories", [])}
+    notes, categories = (
+        content.get("annotations", []),
+        {c["id"]: c["name"].strip() for c in content.get("categories", [])},
+    )
     kinds = [kind for kind, key in (("captions", "caption"), ("boxes", "bbox")) if any(key in note for note in notes)]
     labels: dict[Any, dict[str, Any]] = {
         image["id"]: {"id": image["id"]} | {kind: [] for kind in kinds} for image in content["images"]
@@ -63,7 +66,7 @@ def _coco(photos: Path, content: dict[str, Any]) -> SceneSet:
         if "caption" in note:
             own["captions"].append(note["caption"].strip())
         if "bbox" in note:
-            x, y, width, height = note["bbox"]
+            x, y, width, height = map(float, note["bbox"])
             more = {"crowd": bool(int(note.get("iscrowd", 0))), "area": float(note.get("area", width * height))}
             own["boxes"].append(box(x, y, width, height, categories[note["category_id"]], **more))
     scenes = []

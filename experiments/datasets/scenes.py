@@ -1,6 +1,7 @@
 """A scene with its labels, whatever data set it is from."""
 
 from dataclasses import dataclass, field
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,8 @@ class SceneSet:
 
 
 def box(x: float, y: float, width: float, height: float, category: str, **more: Any) -> dict[str, Any]:
+    if not all(map(isfinite, (x, y, width, height))):
+        raise InputError(f"a box of a {category} holds NaN or an infinite value")
     corner, size = [float(x), float(y)], [float(width), float(height)]
     return {
         "bbox": corner + size,

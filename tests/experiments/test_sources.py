@@ -78,6 +78,7 @@ def test_lfw_pairs_as_people_save_them(tmp_path, text):
     "text",
     [
         'a b.jpg#0\tA dog, wet .\na b.jpg#1\tSay "hi"\n',
+        'Caption;n;image\nA dog, wet .;0;a b.jpg\n"Say ""hi""";1;a b.jpg\n',
         'image,caption\r\na b.jpg,"A dog, wet ."\r\na b.jpg,"Say ""hi"""\r\n',
     ],
 )
@@ -107,6 +108,7 @@ def test_vispr(tmp_path):
         ("coco", '{"images": [', "not a COCO or Karpathy JSON"),
         ("coco", '{"images": []}', "lists no photo"),
         ("flickr8k", "a.jpg\n", "has no caption"),
+        ("flickr8k", "a.jpg,A dog, wet\n", "needs quotes"),
         ("vispr", "absent.json\n", "absent.json: no such file"),
         ("voc", "a\n", "no folder Annotations"),
     ],

@@ -172,7 +172,7 @@ def rate(file, colour, scenes):
         name = f"{colour}, {size}-pixel scenes, {'replayed' if replayed else 'rendered'} frames"
         print(
             f"       {name}: {allowed * 1e3:.0f} ms allowed; a plain loop {allowed / plain:.1%}; the run spends "
-            f"{whole - scenes * ours:.0f} s loading, settling and on references; {summary['retries']} retries"
+            f"{whole - scenes * ours:.0f} s on settling and references; {summary['retries']} retries"
         )
         yield at_least(f"{name}: share of the allowed rate", allowed / ours, 0.95)
     write_drivers(file.parent, simulation={"seed": 600, "colour": colour})
@@ -207,9 +207,7 @@ def growth(file, sizes):
         moments, megabytes = np.array(samples[20:]).T
         seconds.append(np.diff(moments).mean())
         memory.append(np.median(megabytes[-100:]))
-        print(
-            f"       {scenes} captures: {seconds[-1] * 1e3:.2f} ms each; {megabytes[100]:.0f} MB early, {memory[-1]:.0f} last"
-        )
+        print(f"       {scenes} captures: {seconds[-1] * 1e3:.2f} ms; {megabytes[100]:.0f} to {memory[-1]:.0f} MB")
     yield at_most(f"time a capture, {sizes[1]} over {sizes[0]}", seconds[1] / seconds[0], 1.1)
     yield at_most(f"memory, {sizes[1]} over {sizes[0]}", memory[1] / memory[0], 1.1)
 
