@@ -1,5 +1,6 @@
 """Everything that can be checked before the night, and what the night will take."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,28 +10,68 @@ from optibench.calibration import check
 from optibench.core.bench import Bench
 from optibench.core.bench.scenes import in_turn
 from optibench.core.errors import CalibrationError, LightError
-from optibench.core.storage.recorder import Contents, check_room, refuse_existing
+from optibench.core.storage.recorder import Contents, check_room
+from optibench.core.storage.run import Run
 from optibench.core.twin import Twin, bench_optics
 from optibench.core.types import FilePath, Progress, silent
 from optibench.experiments.capture.bench import layout
 from optibench.experiments.capture.bench.verify import expected_cells, judge
-from optibench.experiments.capture.inputs import Inputs
+from optibench.experiments.capture.inputs import Inputs, earlier, refuse_other_calibration
 from optibench.experiments.capture.plan import Exposure, Plan
 from optibench.experiments.capture.simulating import Simulation
 
 _TYPICAL_EXPOSURE, _CALIBRATING_SECONDS = 0.03, 300.0
 
 
-def dry_run(plan: Plan, bench: Bench, out: FilePath | None = None, progress: Progress = silent) -> dict[str, Any]:
+def dry_run(
+    plan: Plan,
+    out: FilePath | None = None,
+    *,
+    bench: Bench | None = None,
+    resume: bool = False,
+    through: str = "bench",
+    progress: Progress = silent,
+) -> dict[str, Any]:
     """Open every scene, check the calibration, try the brightest scene and look at the disk. No file is written.
 
-    What would stop the run is raised. A bench that the plan will first calibrate gets only a rough estimate.
+    The arguments are those of `Runner`, and what would stop the run is raised. The figures are of what it still lacks.
     """
-    inputs = _open(plan, out, bench, progress)
+    with earlier(out, resume) as begun, ExitStack() as stack:
+        inputs, left = Inputs.open(plan, bench.settings if bench else None, progress), 1.0
+        if begun:
+            inputs.refuse_changes(begun, through)
+            left = 1 - (summary := begun.summary())["captures"] / summary["planned"]
+        if through == "bench":
+            found = _on_bench(inputs, bench or stack.enter_context(Bench.open(inputs.settings)), begun, progress)
+        else:
+            simulation = Simulation(inputs, through, progress)
+            if begun:
+                refuse_other_calibration(begun, simulation.calibration)
+            found = {"bytes": simulation.contents().nbytes, "simulated": True, "calibration": "not checked"}
+    setups, size = inputs.setups(), round(left * found["bytes"])
+    return (
+        {"operator": [], "brightest": None}
+        | found
+        | {
+            "scenes": len(inputs.shapes),
+            "conditions": [name for setup in setups for name in setup.exposures],
+            "planned": round(left * plan.repeats * sum(setup.scenes * len(setup.exposures) for setup in setups)),
+            "seconds": left * found["seconds"] if "seconds" in found else None,
+            "bytes": size,
+            "free_bytes": check_room(out or Path("run"), size),
+        }
+    )
+
+
+def _on_bench(inputs: Inputs, bench: Bench, begun: Run | None, progress: Progress) -> dict[str, Any]:
+    """A bench that the plan will first calibrate gets only a rough estimate."""
     layout.refuse_impossible(inputs, bench)
-    found: dict[str, Any] = {"operator": layout.operator_needs(inputs, bench), "simulated": bench.simulated}
+    found: dict[str, Any] = {"operator": layout.operator_needs(inputs, bench, begun), "simulated": bench.simulated}
+    if begun:
+        refuse_other_calibration(begun, bench.calibration)
     if layout.will_calibrate(inputs, bench):
-        return _sized(inputs, out, *_roughly(inputs, bench)) | found | {"calibration": "missing", "brightest": None}
+        size, seconds = _roughly(inputs, bench)
+        return found | {"calibration": "missing", "bytes": size, "seconds": seconds}
     progress("Checking the calibration", 0, 1)
     if (checked := check(bench)).state != "valid":
         raise CalibrationError(f"the calibration needs you to {checked.state}: {checked.reason}; see `optibench check`")
@@ -40,35 +81,7 @@ def dry_run(plan: Plan, bench: Bench, out: FilePath | None = None, progress: Pro
         found["brightest"] = _try_brightest(inputs, bench, contents) if inputs.photos.shapes else None
     finally:
         bench.make_safe()
-    return _sized(inputs, out, contents.nbytes, layout.seconds_for(contents, bench)) | found | {"calibration": "valid"}
-
-
-def dry_run_simulated(
-    plan: Plan, through: str, out: FilePath | None = None, progress: Progress = silent
-) -> dict[str, Any]:
-    """The same for a run through the twin or an ideal camera, whose time is not estimated."""
-    inputs = _open(plan, out, None, progress)
-    simulation = Simulation(inputs, through, progress)
-    found = {"operator": [], "simulated": True, "calibration": "not checked", "brightest": None}
-    return _sized(inputs, out, simulation.contents().nbytes, None) | found
-
-
-def _open(plan: Plan, out: FilePath | None, bench: Bench | None, progress: Progress) -> Inputs:
-    if out is not None:
-        refuse_existing(out)
-    return Inputs.open(plan, bench.settings if bench else None, progress)
-
-
-def _sized(inputs: Inputs, out: FilePath | None, size: int, seconds: float | None) -> dict[str, Any]:
-    setups = inputs.setups()
-    return {
-        "scenes": len(inputs.shapes),
-        "conditions": [name for setup in setups for name in setup.exposures],
-        "planned": sum(setup.scenes * len(setup.exposures) for setup in setups) * inputs.plan.repeats,
-        "seconds": seconds,
-        "bytes": size,
-        "free_bytes": check_room(out or Path("run"), size),
-    }
+    return found | {"calibration": "valid", "bytes": contents.nbytes, "seconds": layout.seconds_for(contents, bench)}
 
 
 def _roughly(inputs: Inputs, bench: Bench) -> tuple[int, float]:
@@ -90,7 +103,7 @@ def _roughly(inputs: Inputs, bench: Bench) -> tuple[int, float]:
 def _try_brightest(inputs: Inputs, bench: Bench, contents: Contents) -> dict[str, Any]:
     """At the longest exposure, through the sharpest lens that has it."""
     scene = inputs.photos.found.scenes[inputs.photos.brightest]
-    about = min(contents.conditions, key=lambda c: (-(c.exposure or 0), c.fit["blur_scene_pixels"]))
+    about = min(contents.conditions, key=lambda c: (-(c.exposure or 0), c.core))
     original, response = scene.read(inputs.plan.scene_size)[0], contents.response
     bench.load(bench.staging_of(about))
     staging = bench.register()

@@ -1,6 +1,7 @@
 """A run's captures as picture files with COCO-style labels. By default nothing that undoes their privacy is written."""
 
 import json
+import logging
 import re
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from optibench.core.tables import refuse_unknown
 from optibench.core.types import FilePath, Progress, silent, tracked
 from optibench.experiments.datasets.coco import write_coco
 
+_log = logging.getLogger(__name__)
 FORMATS = {
     "png": "8-bit sRGB",
     "tiff": "16-bit linear light, white at 65535",
@@ -38,7 +40,10 @@ def export(
     labels: bool = True,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Write one folder for each condition into a new or empty `out`, and return what its `export.json` says."""
+    """Write one folder for each condition into a new or empty `out`, and return what its `export.json` says.
+
+    The result also names each folder's condition, which the export does not: a lens's name may describe it.
+    """
     refuse_unknown([format], FORMATS, "format")
     refuse_unknown(include, REVEALING, "extra")
     root = Path(out)
@@ -61,10 +66,18 @@ def export(
             "includes": sorted(set(include)),
             "folders": folders,
             "captures": sum(folder["images"] for folder in folders[: len(chosen)]),
+        }
+        _write_json(root / "export.json", told)
+        for text in run.summary()["suspect"]:
+            _log.warning("%s", text)
+        if any(run.conditions[index].core is None for index in chosen):
+            _log.warning("the run has no PSF, so nothing is known of how much its captures hide")
+        return told | {
+            "conditions": {
+                folder["folder"]: run.conditions[i].name for folder, i in zip(folders, chosen, strict=False)
+            },
             "left_out": [run.conditions[i].name for i in run.choose(conditions) if i not in chosen],
         }
-    _write_json(root / "export.json", told)
-    return told
 
 
 class _Writer:
@@ -79,7 +92,7 @@ class _Writer:
 
     def condition(self, index: int, include: Collection[str]) -> dict[str, Any]:
         run, about = self._run, self._run.conditions[index]
-        folder = self._root / f"{index + 1}-{_plain(about.name)}"
+        folder = self._root / f"condition-{index}"
 
         def write(scene: int, repeat: int, file: Path) -> None:
             capture = run.capture(index, scene, repeat)
@@ -101,7 +114,7 @@ class _Writer:
         for name in ("designed", "reachable") if "lenses" in include else ():
             if (lens := getattr(about, name)) is not None:
                 lens.save(folder / f"lens-{name}.json")
-        return told | {"condition": about.name}
+        return told | ({"condition": about.name} if {"lenses", "names"} & set(include) else {})
 
     def originals(self) -> dict[str, Any]:
         run = self._run

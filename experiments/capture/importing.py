@@ -4,21 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-import torch
 from skimage.transform import ProjectiveTransform
 
 from optibench.core import geometry
 from optibench.core.errors import InputError
 from optibench.core.files import naming
-from optibench.core.optics import blur_diameter
 from optibench.core.records import Capture, Footprint, Response
 from optibench.core.storage.conditions import Condition
 from optibench.core.storage.recorder import Contents, Recorder, refuse_existing
 from optibench.core.types import Array, FilePath, Progress, Roi, Shape, silent, tracked
+from optibench.experiments.capture.blurs import blur_figures
 from optibench.experiments.capture.inputs import Photos
 from optibench.experiments.capture.pictures import WHITE, read_light, read_psf
 from optibench.experiments.datasets import SceneSet, Source, find_photos, read_sources
@@ -76,7 +76,7 @@ def import_run(
     response = Response.plain(WHITE, 0.0, WHITE)
     condition = Condition(name or root.resolve().name, whole, 3, len(files), scale=footprints[0].scale, psfs=psfs)
     if psfs:
-        condition.fit["blur_scene_pixels"] = blur_diameter(torch.from_numpy(psfs["screen"].image[1])) / condition.scale
+        condition = replace(condition, **blur_figures(psfs["screen"], condition.scale))
     stated = {"pictures": str(root), "psf": psf and str(psf), "encoding": encoding, "corners": corners}
     contents = Contents(
         names=names,

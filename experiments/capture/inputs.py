@@ -4,8 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from optibench.core.errors import InputError
@@ -16,9 +18,10 @@ from optibench.core.resampling import to_linear
 from optibench.core.settings import BenchSettings
 from optibench.core.storage.calibration import Calibration
 from optibench.core.storage.conditions import Condition
-from optibench.core.storage.recorder import Contents, check_count
+from optibench.core.storage.recorder import Contents, check_count, refuse_existing
+from optibench.core.storage.run import Run
 from optibench.core.twin import Twin, bench_optics
-from optibench.core.types import Array, Progress, Shape, silent
+from optibench.core.types import Array, FilePath, Progress, Shape, silent
 from optibench.experiments.capture.plan import Physical, Plan
 from optibench.experiments.datasets import Scene, SceneSet, Source, read_sources
 
@@ -142,9 +145,27 @@ class Inputs:
     def fingerprint(self, through: str) -> dict[str, Any]:
         """What a run must have been made from, to be continued. Files count by their content, not by their place."""
         plain = self.plan.model_dump(mode="json", exclude={"bench", "lenses", "scenes", "calibrate_if_missing"})
+        plain["watch"] = {"every": self.plan.watch.every}  # its limits change no capture, and may be the remedy
         lenses = hashlib.sha256(repr([(lens.name, lens.dense().tolist(), lens.scale) for lens in self.lenses]).encode())
         scenes = [self.photos.digest, *(entry.model_dump() for entry in self.physical)]
         return plain | {"lenses": lenses.hexdigest(), "scenes": scenes, "through": through}
+
+    def refuse_changes(self, run: Run, through: str) -> None:
+        then = run.provenance.get("fingerprint", {})
+        if changed := [key for key, value in self.fingerprint(through).items() if then.get(key) != value]:
+            raise InputError(
+                f"{run.path}: it was begun with another plan, which differs in {', '.join(changed)}; put that back, or "
+                "start a new run"
+            )
+
+    def changes(self, run: Run) -> list[str]:
+        """The settings, and the limits of `watch`, that are not as when a run began."""
+        then = run.provenance["settings"] | {"watch": run.provenance["plan"]["watch"]}
+        now = self.settings.model_dump(mode="json") | {"watch": self.plan.watch.model_dump()}
+        tables = {name: keys for name, keys in now.items() if isinstance(keys, dict)}
+        return [
+            f"{n}.{k} = {v}" for n, keys in tables.items() for k, v in keys.items() if (then.get(n) or {}).get(k) != v
+        ]
 
     def contents(
         self,
@@ -173,4 +194,21 @@ class Inputs:
             simulated=simulated,
             provenance=provenance,
             calibration=calibration,
+        )
+
+
+def earlier(out: FilePath | None, resume: bool) -> AbstractContextManager[Run | None]:
+    """The run that is to be continued, if there is one. Any other in its place is refused."""
+    if out is not None and Path(out).exists() and resume:
+        return Run.open(out)
+    if out is not None:
+        refuse_existing(out, "choose another name, or continue it with --resume")
+    return nullcontext()
+
+
+def refuse_other_calibration(run: Run, calibration: Calibration | None) -> None:
+    if json.dumps(calibration and calibration.essence()) != json.dumps(run.provenance["calibration"]):
+        raise InputError(
+            f"{run.path}: the bench's calibration has changed since the run began; put the earlier one back, which is "
+            "kept under a dated name, or start a new run"
         )

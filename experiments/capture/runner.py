@@ -1,17 +1,17 @@
 """Carrying out a plan: one runner for the command line, for scripts and for the lab window."""
 
 import errno
-import json
+import logging
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from optibench.core.bench import Bench
 from optibench.core.descent import cores_for_torch
-from optibench.core.errors import InputError, OptibenchError
+from optibench.core.errors import OptibenchError
 from optibench.core.operator import Operator, at_the_terminal
 from optibench.core.storage.calibration import Calibration
-from optibench.core.storage.recorder import Contents, Recorder, refuse_existing
+from optibench.core.storage.recorder import Contents, Recorder
 from optibench.core.storage.run import Run
 from optibench.core.tables import refuse_unknown
 from optibench.core.types import FilePath, Progress, silent
@@ -19,11 +19,12 @@ from optibench.core.version import VERSION
 from optibench.experiments.capture.bench.engine import BenchEngine
 from optibench.experiments.capture.bench.watch import DriftError
 from optibench.experiments.capture.control import CancelledError, Control
-from optibench.experiments.capture.inputs import Inputs
+from optibench.experiments.capture.inputs import Inputs, earlier, refuse_other_calibration
 from optibench.experiments.capture.plan import Plan
 from optibench.experiments.capture.simulating import Simulation
 from optibench.experiments.capture.summary import summary_page, write_summary
 
+_log = logging.getLogger(__name__)
 Through = Literal["bench", "twin", "ideal"]
 
 
@@ -41,11 +42,11 @@ class Engine(Protocol):
 
 
 class RunStoppedError(OptibenchError):
-    """A run ended with captures missing. What it made is kept, and `summary` says what that is."""
+    """A run ended by a fault. What it made is kept, and `summary` says what that is."""
 
-    def __init__(self, summary: dict[str, Any]) -> None:
+    def __init__(self, summary: dict[str, Any], reason: str) -> None:
         made = "{captures} of {planned} captures".format(**summary)
-        super().__init__(f"the run stopped at {made}: {summary['reason']}. `--resume` continues it")
+        super().__init__(f"the run stopped at {made}{' (--resume continues it)' * (not summary['complete'])}: {reason}")
         self.summary = summary
 
 
@@ -76,50 +77,46 @@ class Runner(Control):
 
     def run(self) -> dict[str, Any]:
         """Return the run's summary if it is complete or was cancelled, and else raise `RunStoppedError`."""
-        continues = self._continues and self._out.exists()
-        if not continues:
-            refuse_existing(self._out)
-        inputs = Inputs.open(self._plan, self._bench.settings if self._bench else None, self._progress)
-        if continues:
-            with Run.open(self._out) as run:
-                _refuse_changes(run, inputs.fingerprint(self._through))
-                if run.summary()["complete"]:
-                    return self._summary(run)
         with cores_for_torch(), ExitStack() as stack:
-            engine = self._engine(inputs, stack)
-            if not continues:
-                return self._fill(Recorder.create(self._out, engine.contents(), inputs.originals()), engine, "started")
-            with Run.open(self._out) as run:
-                essence = engine.calibration and engine.calibration.essence()
-                if json.dumps(essence) != json.dumps(run.provenance["calibration"]):
-                    raise InputError(
-                        f"{self._out}: the bench's calibration has changed since the run began; put the earlier one "
-                        "back, which is kept under a dated name, or start a new run"
-                    )
-            return self._fill(Recorder.open(self._out), engine, "resumed")
+            begun = stack.enter_context(earlier(self._out, self._continues))
+            inputs = Inputs.open(self._plan, self._bench.settings if self._bench else None, self._progress)
+            if begun is None:
+                engine = self._engine(inputs, stack, None)
+                return self._fill(
+                    Recorder.create(self._out, engine.contents(), inputs.originals()), engine, "started", []
+                )
+            inputs.refuse_changes(begun, self._through)
+            if begun.summary()["complete"]:
+                return self._summary(begun)
+            engine = self._engine(inputs, stack, begun)
+            refuse_other_calibration(begun, engine.calibration)
+            return self._fill(Recorder.open(self._out), engine, "resumed", inputs.changes(begun))
 
-    def _engine(self, inputs: Inputs, stack: ExitStack) -> Engine:
+    def _engine(self, inputs: Inputs, stack: ExitStack, begun: Run | None) -> Engine:
         if self._through != "bench":
             return Simulation(inputs, self._through, self._progress)
         bench = self._bench or stack.enter_context(Bench.open(inputs.settings, self._operator))
-        return stack.enter_context(BenchEngine(inputs, bench, self._progress))
+        return stack.enter_context(BenchEngine(inputs, bench, self._progress, begun))
 
-    def _fill(self, run: Recorder, engine: Engine, beginning: str) -> dict[str, Any]:
+    def _fill(self, run: Recorder, engine: Engine, beginning: str, changes: list[str]) -> dict[str, Any]:
         with run:
             try:
-                run.log(beginning, f"with optibench {VERSION}")
+                run.log(beginning, ", ".join([f"with optibench {VERSION}", *changes]))
                 engine.fill(run, self)
             except BaseException as error:
-                _end(run, *_ending(error))
+                state, reason = _ending(error)
+                _end(run, state, reason)
+                stopped = RunStoppedError(self._summary(run), reason)
                 if isinstance(error, OptibenchError | OSError):
-                    raise RunStoppedError(self._summary(run)) from error
+                    raise stopped from error
                 if not isinstance(error, CancelledError):
+                    _log.warning("%s", stopped)
                     raise
             else:
                 if missed := run.summary()["missed"]:
                     cause = "{scene} through {condition}: {cause}".format(**missed[0])
-                    _end(run, "incomplete", f"{len(missed)} were given up, the first being {cause}")
-                    raise RunStoppedError(self._summary(run))
+                    _end(run, "incomplete", reason := f"{len(missed)} were given up, the first being {cause}")
+                    raise RunStoppedError(self._summary(run), reason)
                 _end(run, "complete", "")
             return self._summary(run)
 
@@ -146,12 +143,3 @@ def _end(run: Recorder, state: str, reason: str) -> None:
     with suppress(OSError):  # a disk that fails must not hide why the run ended
         run.log(state, reason)
     write_summary(run)
-
-
-def _refuse_changes(run: Run, fingerprint: dict[str, Any]) -> None:
-    then = run.provenance.get("fingerprint", {})
-    if changed := [key for key, value in fingerprint.items() if then.get(key) != value]:
-        raise InputError(
-            f"{run.path}: it was begun with another plan, which differs in {', '.join(changed)}; put that back, or "
-            "start a new run"
-        )

@@ -14,7 +14,7 @@ import torch
 from optibench.core import geometry
 from optibench.core.errors import InputError
 from optibench.core.lens import Lens
-from optibench.core.optics import Blur, Sensor, blur_diameter
+from optibench.core.optics import Blur, Sensor
 from optibench.core.optics.warping import scene_kernel
 from optibench.core.records import Capture, Footprint, Psf, Response
 from optibench.core.resampling import to_linear
@@ -23,6 +23,7 @@ from optibench.core.storage.recorder import Contents, Recorder
 from optibench.core.storage.slots import Entry
 from optibench.core.twin import Twin
 from optibench.core.types import Progress, Roi
+from optibench.experiments.capture.blurs import blur_figures
 from optibench.experiments.capture.control import Control, PausedError
 from optibench.experiments.capture.inputs import Inputs, Setup
 from optibench.experiments.capture.plan import Exposure
@@ -54,7 +55,7 @@ class Simulation:
             about, psf = self._lens(setup, scale)
             kernel = scene_kernel(psf.image, scale)
             about["psfs"]["screen"] = Psf(kernel, Roi.around((0, 0), kernel.shape[1:]))
-            about["fit"].setdefault("blur_scene_pixels", blur_diameter(torch.from_numpy(kernel[1])))
+            about |= blur_figures(psf, scale)
             roi = Roi(0, 0, *inputs.largest).grown(about["psfs"]["screen"].reach)
             about |= {"repeats": inputs.plan.repeats, "setup": number, "scale": scale, "travel": setup.travel}
             conditions += [Condition(name, roi, 3, setup.scenes, **about) for name in setup.exposures]

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 from optibench.core.errors import InputError
 from optibench.experiments.datasets.reading import below, lines, parsing, read_json
@@ -31,7 +32,7 @@ def _captioned(file: Path) -> Iterator[tuple[str, str]]:
     """Each line's photo, and its caption if it has one. A table's heading says which column holds the captions."""
     numbered = lines(file)
     mark = next((mark for mark in "\t;," if any(mark in line for _, line in numbered[:1])), "\t")
-    quoting = (
+    quoting: Literal[0, 3] = (
         csv.QUOTE_NONE if mark == "\t" and "#" in numbered[0][1] else csv.QUOTE_MINIMAL
     )  # the official file's are text
     rows = [

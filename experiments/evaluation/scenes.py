@@ -56,7 +56,7 @@ def evaluate(run: Run, captioner: str | None, progress: Progress = silent) -> Ev
     """`captioner` is a model's name or folder. If it cannot be had, the result says so and the rest stands."""
     with cores_for_torch():
         results = [
-            [_attack(run, index, s, n < GALLERY) for n, s in enumerate(tracked(run.captured(index), task, progress))]
+            [_attack(run, index, s, n < GALLERY) for n, s in enumerate(tracked(_scored(run, index), task, progress))]
             for index, task in enumerate(f"Attacking {condition.name}" for condition in run.conditions)
         ]
     if captioner is None:
@@ -76,6 +76,11 @@ def evaluate(run: Run, captioner: str | None, progress: Progress = silent) -> Ev
 def mean_scores(scenes: Sequence[SceneResult]) -> dict[str, Fidelity]:
     kinds = scenes[0].scores if scenes else ()
     return {kind: Fidelity(*np.mean([s.scores[kind] for s in scenes], axis=0).tolist()) for kind in kinds}
+
+
+def _scored(run: Run, condition: int) -> list[int]:
+    """A physical scene's capture with the flat mirror is its original."""
+    return [s for s in run.captured(condition) if s >= run.physical_scenes or condition < len(run.conditions) - 1]
 
 
 def _attack(run: Run, condition: int, scene: int, shown: bool) -> SceneResult:

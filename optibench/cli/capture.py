@@ -27,18 +27,12 @@ def capture(
     """Capture a plan's scenes through its lenses. Ctrl-C ends the run, and --resume continues it."""
     if out is None and not dry_run:
         raise InputError("name the run's file with --out, or only check the plan with --dry-run")
-    from optibench.core.bench import Bench
     from optibench.experiments import capture
 
     loaded = capture.Plan.load(plan)
     if dry_run or out is None:
-        new = None if resume and out and out.exists() else out
         with progress_bars() as progress:
-            if through != "bench":
-                estimate = capture.dry_run_simulated(loaded, through, new, progress)
-            else:
-                with Bench.open(loaded.bench) as bench:
-                    estimate = capture.dry_run(loaded, bench, new, progress)
+            estimate = capture.dry_run(loaded, out, resume=resume, through=through, progress=progress)
         emit(as_json, estimate, _estimate_lines(estimate))
         return
     try:
@@ -122,7 +116,9 @@ def export(
     format: Annotated[
         Literal["png", "tiff", "raw"], Option(help="8-bit sRGB; 16-bit linear; the sensor's frames.")
     ] = "png",
-    condition: Annotated[list[str] | None, Option(help="Only this condition; may be repeated.")] = None,
+    condition: Annotated[
+        list[str] | None, Option(help="Only this condition, by name or number; may be repeated.")
+    ] = None,
     include: Annotated[
         list[str] | None, Option("--with", help="What undoes the privacy: originals, flat, psfs, lenses, names.")
     ] = None,
@@ -138,6 +134,7 @@ def export(
             run, out, format=format, conditions=condition, include=extras, labels=not no_labels, progress=progress
         )
     lines = [f"{told['captures']} captures, as {told['pictures']}, are in {out}" + " (simulated)" * told["simulated"]]
+    lines += [f"{folder} is {name}" for folder, name in told["conditions"].items()]
     lines += [f"{name} hides nothing, and was left out; --with flat writes it" for name in told["left_out"]]
     lines += [f"It also holds {', '.join(told['includes'])}, so it is not private."] * (not told["private"])
     emit(as_json, told, lines)

@@ -30,6 +30,9 @@ def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"Why: {summary['reason']}"
     if summary["retries"] or summary["corrections"]:
         yield "{retries} retries, and {corrections} corrections of drift".format(**summary)
+    yield from (f"Suspect: {text}" for text in summary["suspect"])
+    if summary["saturated"]:
+        yield f"{summary['saturated']} captures saturate; shorten the exposure"
     for missed in summary["missed"][:10]:
         yield "Given up: {scene} through {condition}: {cause}".format(**missed)
     if left_out := summary.get("scenes_left_out"):

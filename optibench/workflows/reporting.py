@@ -23,7 +23,9 @@ def report(
         write_report(run, evaluation, out, true_errors_nm)
         summary = run.summary()
         for entry, condition, scenes in zip(summary["conditions"], run.conditions, evaluation.scenes, strict=True):
-            entry |= {key: condition.fit.get(key) for key in ("method", "verdict", "blur_scene_pixels")}
+            entry |= {key: condition.fit.get(key) for key in ("method", "verdict")} | {
+                "blur_scene_pixels": condition.blur
+            }
             entry |= {kind: score._asdict() for kind, score in mean_scores(scenes).items()}
     captions = {"captioner": evaluation.captions.model, "captions_missing": evaluation.captions.missing}
     return summary | captions | {"run": str(run_file), "report": str(out)}

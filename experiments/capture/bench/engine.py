@@ -14,6 +14,7 @@ from optibench.core.errors import CalibrationError, DeviceError, LightError, Una
 from optibench.core.operator import Request
 from optibench.core.storage.calibration import Calibration
 from optibench.core.storage.recorder import Contents, Recorder
+from optibench.core.storage.run import Run
 from optibench.core.types import Progress
 from optibench.experiments.capture.bench import layout
 from optibench.experiments.capture.bench.physical import capture_physical
@@ -31,17 +32,17 @@ _MOST_IN_A_ROW = 3
 class BenchEngine:
     """Use it in a `with` block, which keeps the computer awake and leaves the bench safe."""
 
-    def __init__(self, inputs: Inputs, bench: Bench, progress: Progress) -> None:
+    def __init__(self, inputs: Inputs, bench: Bench, progress: Progress, begun: Run | None) -> None:
         layout.refuse_impossible(inputs, bench)
+        self._needs = layout.operator_needs(inputs, bench, begun)
         self._inputs, self._bench, self._progress, self._held = inputs, bench, progress, ExitStack()
         self._retries = inputs.plan.watch.retries
         self._faults = 0
         self._failures = Counter[tuple[int, int]]()
-        self._in_view = False
 
     def __enter__(self) -> Self:
-        if needs := layout.operator_needs(self._inputs, self._bench):
-            _log.warning("this run will wait for you: %s", "; ".join(needs))
+        if self._needs:
+            _log.warning("this run will wait for you: %s", "; ".join(self._needs))
         self._bench.light(source=False)  # what an operator must do once is asked while one is there
         self._bench.look_at("scene")
         if not self._bench.simulated and not self._held.enter_context(keep.presenting(on_fail="pass")).active:
@@ -94,34 +95,34 @@ class BenchEngine:
             self._bench.make_safe()
 
     def _take_physical(self, run: Recorder, stations: list[Station], control: Control) -> None:
-        count = run.physical_scenes
-        missing = np.flatnonzero(np.any([~run.done(i)[:count].all(1) for i in range(len(run.conditions))], 0))
-        for station in stations if len(missing) else ():
+        count, missing = run.physical_scenes, layout.missing_physical(run)
+        for station in stations if missing else ():
             if station.lacks_psfs():
                 station.load()
                 station.check(0, photos=False)
                 station.measure_psfs(control)
-        for scene in missing.tolist():
+        for scene in missing:
             control.checkpoint()
-            self._in_view = True
             capture_physical(self._inputs, self._bench, run, stations, scene)
             self._faults = 0
             self._progress("Physical scenes", scene + 1, count)
-        if self._in_view and self._inputs.photos.shapes:
+        if count and self._inputs.photos.shapes and not any(event.kind == "cleared" for event in run.events()):
             self._bench.ask(Request("Clear the view of the screen", "scene", False))
-        self._in_view = False
+            run.log("cleared")
 
     def _take_photos(self, run: Recorder, station: Station, control: Control) -> None:
         loaded, tally = False, _Tally(run, station, self._progress)
         shooter = Shooter(self._bench, run, station, self._inputs.plan.watch.scene_tolerance)
         for number, stretch in enumerate(station.stretches()):
-            if not self._attempts(run, station, stretch):
+            wanted = self._attempts(run, station, stretch)
+            if not wanted and not station.lacks_reference(number + 1):
                 continue
             if not loaded:
                 control.checkpoint()
                 station.load()
-                station.check(number)
-                station.measure_psfs(control)
+                if wanted:
+                    station.check(number)
+                    station.measure_psfs(control)
                 loaded = True
             while attempts := self._attempts(run, station, stretch):
                 if max(attempts.values()) > 1:

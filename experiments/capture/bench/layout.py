@@ -17,7 +17,9 @@ from optibench.core.lens import Lens
 from optibench.core.records import Response
 from optibench.core.storage.conditions import Condition, Probe
 from optibench.core.storage.recorder import Contents
+from optibench.core.storage.run import Run
 from optibench.core.types import Progress
+from optibench.experiments.capture.blurs import blur_figures
 from optibench.experiments.capture.inputs import Inputs, Setup
 from optibench.experiments.capture.plan import Exposure
 
@@ -42,13 +44,18 @@ def reference_name(inputs: Inputs, bench: Bench) -> str | None:
     return "green" if bench.screen.wired else None
 
 
-def operator_needs(inputs: Inputs, bench: Bench) -> list[str]:
-    """Each reason for which a run will wait for a person, after its first seconds."""
-    plan = inputs.plan
+def missing_physical(run: Run) -> list[int]:
+    lacking = [~run.done(index)[: run.physical_scenes].all(1) for index in range(len(run.conditions))]
+    return [int(scene) for scene in np.flatnonzero(np.any(lacking, 0))]
+
+
+def operator_needs(inputs: Inputs, bench: Bench, begun: Run | None = None) -> list[str]:
+    """Each reason for which a run, or the rest of one, will wait for a person after its first seconds."""
+    plan, physical = inputs.plan, len(missing_physical(begun) if begun else inputs.physical)
     by_source = plan.psfs.source or plan.psfs.through_focus
     needs = {
         "to calibrate the bench first": will_calibrate(inputs, bench) and not source_is_automatic(bench),
-        f"to set up {len(inputs.physical)} physical scenes, which come first": inputs.physical,
+        f"to set up {physical} physical scenes, which come first": physical,
         "to change between point source and scene for each lens": by_source and not source_is_automatic(bench),
         "to move the camera": not bench.stage.wired and any([*plan.stage_positions, *plan.psfs.through_focus]),
         "if the bench drifts": plan.watch.on_drift == "pause",
@@ -130,7 +137,7 @@ def _conditions(
     ]
     each = scene_seconds(bench, exposures * plan.repeats, roi.height * roi.width)
     references = min(ceil(photos * each / max(plan.watch.every, 1e-9)), photos) + 1
-    about = bench.twin.describe(staging.fit, setup.travel)
+    about = bench.twin.describe(staging.fit, setup.travel) | blur_figures(staging.psf, staging.scale)
     about["psfs"]["screen"] = staging.psf
     probes = _probes(inputs, bench, staging) if photos or setup.lens is not None else []
     name = reference_name(inputs, bench)

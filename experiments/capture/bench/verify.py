@@ -12,6 +12,7 @@ from optibench.core.types import Array, Roi
 _CELL = 4  # scene pixels
 _DARK = 0.05  # of white: a darker scene is judged as if it were this bright
 _LEAST_STALE, _LEAST_CHANGE = 0.15, 0.02
+_BLACK_DOUBT = 0.1  # digital numbers
 _FLICKER_DEPTH = 0.5
 
 
@@ -27,7 +28,8 @@ def judge(
 ) -> tuple[float, str | None]:
     """How far a capture is from the expected cells, and what is wrong with it if anything is.
 
-    The distance is the larger of the relative RMS difference and the worst local one, in units of white. `before`
+    The distance is the larger of the relative RMS difference and the worst local one, in units of white, beyond the
+    noise. `before`
     are the cells of the scene that the screen showed last, and `flicker` is the backlight's period.
     """
     response = capture.response
@@ -39,12 +41,18 @@ def judge(
         signal = np.diag(response.mixing)[:, None, None]
         before = np.concatenate([(before * signal)[2:], (expected * signal)[:2]]) / signal
     distance, stale = 0.0, False
-    for got, meant, last in zip(*(_smooth(cells * usable) for cells in (seen, expected, before)), strict=True):
+    rounding = _BLACK_DOUBT / np.diag(response.mixing)
+    for cells, doubt in zip(np.stack([seen, expected, before], 1) * usable, rounding, strict=True):
+        got, meant, last = _smooth(cells)
         gain = np.clip(np.vdot(got, meant) / max(np.vdot(meant, meant), 1e-12), 1 - swing, 1 + swing)
         missed, change, level = got - gain * meant, last - gain * meant, _rms(meant) + _DARK
-        distance = max(distance, _rms(missed) / level, float(np.abs(missed).max()))
+        noise = 0.5 * float(np.median(np.abs(cells[0] - gain * cells[1] - missed)))  # of a smoothed cell
+        distance = max(
+            distance, (_rms(missed) - 2 * noise - doubt) / level, float(np.abs(missed).max()) - 8 * noise - doubt
+        )
         towards = float(np.mean(missed * change)) / max(_rms(change), 1e-9)
-        stale |= towards > max(_LEAST_STALE * _rms(change), _LEAST_CHANGE * level, 0.7 * _rms(missed))
+        stale |= towards - doubt > max(_LEAST_STALE * _rms(change), _LEAST_CHANGE * level, 0.7 * _rms(missed))
+    distance = float(distance)
     if stale:
         return distance, "a frame shows the picture before it; raise screen.latency"
     if distance > tolerance:

@@ -49,6 +49,9 @@ class Station:
     def lacks_psfs(self) -> bool:
         return not all(self._slots(probe).done()[0] for probe in self.about.probes)
 
+    def lacks_reference(self, number: int) -> bool:
+        return self._reference is not None and not self._slots(self._reference).done()[number]
+
     def stretches(self) -> list[range]:
         """The photos between one reference and the next."""
         times = self._reference.times if self._reference else 2
@@ -69,8 +72,8 @@ class Station:
             self._measure_response()
         if self._reference:
             psf, figures["likeness"] = self._hold_true(self._reference)
-            if not (slots := self._slots(self._reference)).done()[number]:
-                self._run.commit([probes.entry(slots, number, psf, figures["likeness"])])
+            if self.lacks_reference(number):
+                self._run.commit([probes.entry(self._slots(self._reference), number, psf, figures["likeness"])])
         if photos:
             self.register()
             self._take_darks(number)
@@ -89,6 +92,8 @@ class Station:
         psf, likeness = self._measure(reference)
         if not likeness >= max(self._settled - _WORTH_CORRECTING, watch.least_likeness):
             before = likeness
+            if not likeness >= watch.least_likeness:
+                self._doubt_captures(likeness)
             self.load()
             if reference.primary is None:
                 refine(self._bench)
@@ -98,9 +103,7 @@ class Station:
                 self._run.log("corrected", f"likeness from {before:.3f} to {likeness:.3f}", likeness=before, **where)
         while not likeness >= watch.least_likeness:
             cause = f"the PSF of {self.about.name} correlates with the intended one by only {likeness:.2f}"
-            self._run.log(
-                "drift", f"{cause}; captures since the last reference may share this", likeness=likeness, **where
-            )
+            self._run.log("drift", cause, likeness=likeness, **where)
             if watch.on_drift != "pause":
                 raise DriftError(f"{cause}, also after a correction; run `optibench check`")
             self._bench.make_safe()
@@ -109,6 +112,15 @@ class Station:
             psf, likeness = self._measure(reference)
             self._settled = 1.0
         return psf, likeness
+
+    def _doubt_captures(self, likeness: float) -> None:
+        """Those since the last good reference stay in the run, which says for good that they may have drifted."""
+        run, first = self._run, self.indices[0]
+        since = max((e.unix_time_s for e in run.events() if (e.kind, e.condition) == ("reference", first)), default=0)
+        records = run.slots(first).records()
+        if names := [run.scene_names[scene] for scene in np.unique(records["scene"][records["unix_time_s"] > since])]:
+            scenes = f"{len(names)} scenes through {self.about.name}, from {names[0]} to {names[-1]},"
+            run.log("suspect", f"{scenes} came before a reference whose likeness was {likeness:.2f}", condition=first)
 
     def _measure_response(self) -> None:
         first = self._run.response

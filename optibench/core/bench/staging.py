@@ -72,7 +72,7 @@ class Staging:
         """The whole screen: the scene, resampled in linear light and evened out, with black around it."""
         patch, whole = self._patch((scene.shape[0], scene.shape[1])), Roi(0, 0, *self.screen.shape)
         scene = np.flip(
-            scene if self._turn[0, 0] else scene.swapaxes(0, 1), np.flatnonzero(self._turn.sum(1) < 0).tolist()
+            scene if self._turn[0, 0] else scene.swapaxes(0, 1), tuple(np.flatnonzero(self._turn.sum(1) < 0).tolist())
         )
         rows = area_matrix(0, self._stretch, patch.height, scene.shape[0])
         columns = area_matrix(0, self._stretch, patch.width, scene.shape[1])

@@ -29,7 +29,7 @@ RECORD = np.dtype(
     ]
 )
 """What is kept with each capture, dark and measured PSF."""
-_CLEAR_BLUR = 4.0  # scene pixels
+_CLEAR_CORE, _CLEAR_RMS = 4.0, 40e-9  # scene pixels; and a wavefront that is flat by Maréchal's rule
 
 
 def new_record(**values: Any) -> Array:
@@ -72,6 +72,8 @@ class Condition:
         scale: Sensor pixels per scene pixel.
         exposure: In seconds. Each capture states what it really got.
         travel: How far the camera stands behind the scenes' focus, in metres.
+        blur: Scene pixels across the circle that holds 90 % of the screen's light.
+        core: Scene pixels across the even square that is as sharp as the sharpest colour. A halo does not widen it.
         fit: `LensFit.summary()`.
         psfs: `screen`, on the captures' pixels; and `designed` and `reachable`, for the point source.
     """
@@ -86,6 +88,8 @@ class Condition:
     exposure: float | None = None
     travel: float = 0.0
     darks: int = 0
+    blur: float | None = None
+    core: float | None = None
     designed: Lens | None = None
     reachable: Lens | None = None
     fit: dict[str, Any] = field(default_factory=dict)
@@ -95,8 +99,8 @@ class Condition:
     @property
     def is_clear(self) -> bool:
         """Whether it hides next to nothing, as a flat mirror does."""
-        flat = self.designed is not None and not self.designed.rms and not self.travel
-        return flat or self.fit.get("blur_scene_pixels", np.inf) < _CLEAR_BLUR
+        flat = self.designed is not None and self.designed.rms < _CLEAR_RMS and not self.travel
+        return flat or (self.core or np.inf) < _CLEAR_CORE
 
     @property
     def planned(self) -> int:
@@ -151,7 +155,7 @@ class Condition:
         )
 
 
-_SCALARS = ("name", "frames", "scenes", "repeats", "setup", "scale", "exposure", "travel", "darks")
+_SCALARS = ("name", "frames", "scenes", "repeats", "setup", "scale", "exposure", "travel", "darks", "blur", "core")
 
 
 def _roi(item: h5py.HLObject) -> Roi:

@@ -66,10 +66,10 @@ class Contents:
         return 3 * sum(map(prod, self.shapes)) + psfs + probes + sum(c.nbytes for c in self.conditions)
 
 
-def refuse_existing(path: FilePath) -> None:
+def refuse_existing(path: FilePath, remedy: str = "choose another name") -> None:
     for taken in (Path(path), parts_folder(Path(path))):
         if taken.exists():
-            raise InputError(f"{taken}: already exists, and a run is never overwritten; choose another name")
+            raise InputError(f"{taken}: already exists, and a run is never overwritten; {remedy}")
 
 
 def check_count(planned: int) -> None:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:  # it needs torch, and looking at a run should not
 
 FORMAT, VERSION = "optibench.run", 1
 ENDINGS = ("complete", "incomplete", "cancelled", "drifted", "disk full", "failed")
+_SATURATED = 1e-3  # of a capture's pixels; fewer may be hot ones
 _UNENDED = "it is still being recorded, or its process was killed or lost its power"
 
 
@@ -80,7 +81,9 @@ class Run:
     def choose(self, conditions: Sequence[str | int] | None) -> list[int]:
         """The numbers of conditions that are given by name or number; None is all."""
         names = [condition.name for condition in self.conditions]
-        known: dict[str | int, int] = {key: index for index, name in enumerate(names) for key in (index, name)}
+        conditions = [conditions] if isinstance(conditions, str) else conditions
+        known: dict[str | int, int] = {key: index for index in range(len(names)) for key in (index, str(index))}
+        known |= {name: index for index, name in enumerate(names)}
         if unknown := [key for key in conditions or () if key not in known]:
             raise InputError(f"{self.path}: it has no condition {unknown[0]!r}, but {', '.join(map(repr, names))}")
         return [known[key] for key in conditions or names]
@@ -176,7 +179,7 @@ class Run:
         done, events = [self.done(index) for index in range(len(self._groups))], self.events()
         planned, count = sum(flags.size for flags in done), sum(int(flags.sum()) for flags in done)
         ended = events[-1] if events and events[-1].kind in ENDINGS else Event(0, "unended", _UNENDED)
-        if count == planned and ended.kind != "drifted":
+        if count == planned:
             ended = Event(0, "complete", "every capture was made")
         names, kinds = [group.attrs["name"] for group in self._groups], Counter(event.kind for event in events)
         missed = {(e.condition, e.scene): e.text for e in events if e.kind == "missed"}
@@ -201,6 +204,8 @@ class Run:
                 for (condition, scene), cause in missed.items()
                 if not done[condition][scene].all()
             ],
+            "suspect": list(dict.fromkeys(event.text for event in events if event.kind == "suspect")),
+            "saturated": sum(int((self.slots(i).records()["saturated"] > _SATURATED).sum()) for i in range(len(done))),
             "retries": kinds["retry"] + kinds["fault"],
             "corrections": kinds["corrected"],
             "bytes": sum(file.stat().st_size for file in (self.path, *parts)),

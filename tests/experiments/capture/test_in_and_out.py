@@ -52,9 +52,12 @@ def faces(tmp_path_factory):
 def test_an_export_holds_the_private_captures_only(faces, cli, tmp_path):
     status, out, _ = cli("export", faces, "--out", tmp_path / "share")
     assert (status, "feeble hides nothing" in out, "flat hides nothing" in out) == (0, True, True)
-    names = [f"1-up/{name}" for name in ("000001.png", "000002.png", "000003.png", "instances.json", "pairs.json")]
+    names = [
+        f"condition-0/{name}" for name in ("000001.png", "000002.png", "000003.png", "instances.json", "pairs.json")
+    ]
     assert files_in(tmp_path / "share") == [*names, "export.json"]
     assert not any(b"Ann" in (tmp_path / "share" / name).read_bytes() for name in names[3:])
+    assert "up" not in (tmp_path / "share" / "export.json").read_text()
     people = {i["file_name"]: i["identity"] for i in json.loads((tmp_path / "share" / names[3]).read_text())["images"]}
     for pair in json.loads((tmp_path / "share" / names[4]).read_text()):
         assert (people[pair["first"]] == people[pair["second"]]) == pair["same"]
@@ -63,15 +66,25 @@ def test_an_export_holds_the_private_captures_only(faces, cli, tmp_path):
     assert "did you mean 'psfs'" in cli("export", faces, "--out", tmp_path / "other", "--with", "psf")[2]
 
 
+@pytest.mark.parametrize("through", ["bench", "twin"])
+def test_a_lens_that_the_stage_refocuses_or_that_is_all_but_flat_is_not_private(plan, out, tmp_path, through):
+    lenses = [ob.Lens({(2, 0): 0.4e-6}, "mild"), ob.Lens({(2, 0): 50e-9}, "feeble")]
+    keys = {"stage_positions": ["0mm", "1.1mm"], "first_scenes": 1, "psfs": {"source": False}}
+    run_plan(plan(lenses=lenses, **keys), out, through=through)
+    assert export(out, tmp_path / "share")["left_out"] == ["mild, +1.1 mm", "feeble"]
+
+
 def test_what_undoes_privacy_is_written_when_asked_for(faces, tmp_path):
     told = export(faces, tmp_path, format="tiff", include=["originals", "flat", "psfs", "lenses", "names"])
     assert (told["private"], told["simulated"], told["captures"]) == (False, True, 9)
     with ob.Run.open(faces) as run:
         assert np.array_equal(Image.open(tmp_path / "originals" / "000003-Bo_Two_0001.png"), run.scene(2))
-        written = tifffile.imread(tmp_path / "1-up" / "000003-Bo_Two_0001.tiff") / 65535
+        written = tifffile.imread(tmp_path / "condition-0" / "000003-Bo_Two_0001.tiff") / 65535
         assert np.abs(written - np.asarray(run.capture(0, 2)).clip(0, 1)).max() < 1e-4
-        assert np.array_equal(np.load(tmp_path / "1-up" / "psf-screen.npy"), run.conditions[0].psfs["screen"].image)
-        assert ob.Lens.load(tmp_path / "1-up" / "lens-designed.json").rms == pytest.approx(0.5e-6)
+        assert np.array_equal(
+            np.load(tmp_path / "condition-0" / "psf-screen.npy"), run.conditions[0].psfs["screen"].image
+        )
+        assert ob.Lens.load(tmp_path / "condition-0" / "lens-designed.json").rms == pytest.approx(0.5e-6)
 
 
 def test_coco_labels_go_in_and_come_out(tmp_path):
@@ -85,7 +98,7 @@ def test_coco_labels_go_in_and_come_out(tmp_path):
     run_plan(plan, tmp_path / "run.h5", through="ideal")
     export(tmp_path / "run.h5", tmp_path / "out")
     back = Source(
-        format="coco", photos=tmp_path / "out/1-lens", labels=list((tmp_path / "out/1-lens").glob("*.json"))
+        format="coco", photos=tmp_path / "out/condition-0", labels=list((tmp_path / "out/condition-0").glob("*.json"))
     ).read()
     for scene in back.scenes:
         _, labels = scene.read()
@@ -93,7 +106,7 @@ def test_coco_labels_go_in_and_come_out(tmp_path):
     assert (len(back.scenes), back.shared["categories"]) == (2, [{"id": 17, "name": "cat"}])
     export(tmp_path / "run.h5", tmp_path / "raw", format="raw", labels=False)
     with ob.Run.open(tmp_path / "run.h5") as run:
-        assert np.array_equal(tifffile.imread(tmp_path / "raw/1-lens/000001-2.tiff"), run.capture(0, 0, 1).raw)
+        assert np.array_equal(tifffile.imread(tmp_path / "raw/condition-0/000001-2.tiff"), run.capture(0, 0, 1).raw)
     assert len(files_in(tmp_path / "raw")) == 3
 
 

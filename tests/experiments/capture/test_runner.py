@@ -139,14 +139,16 @@ def test_a_full_disk_is_the_reason_and_another_process_continues(plan, cli, cali
     with monkeypatch.context() as patch:
         patch.setattr(slots, "_put", filling)
         status, _, error = cli("capture", file, "--out", out)
-    assert (status, "2 of 5 captures: the disk is full" in error) == (1, True)
+    assert (status, "2 of 5 captures (--resume continues it): the disk is full" in error) == (1, True)
     assert "(disk full, simulated)" in cli("info", out)[1]
     assert "never overwritten" in cli("capture", file, "--out", out)[2]
 
     content = out.read_bytes()
     file.write_text(text + "repeats = 2\n")
     assert "differs in repeats" in cli("capture", file, "--out", out, "--resume")[2]
-    file.write_text("# a comment changes nothing\n" + text)
+    assert "differs in repeats" in cli("capture", file, "--out", out, "--resume", "--dry-run")[2]
+    file.write_text(text + "watch.retries = 9\n")
+    assert cli("capture", file, "--out", out, "--resume", "--dry-run")[1].startswith("3 captures of 5 scenes")
     photo = calibrated.with_name("scenes") / "cat.jpg"
     shutil.copyfile(EXAMPLE_PHOTOS / "rocket.jpg", photo)
     assert "differs in scenes" in cli("capture", file, "--out", out, "--resume")[2]
@@ -160,6 +162,7 @@ def test_a_full_disk_is_the_reason_and_another_process_continues(plan, cli, cali
     moved = calibrated.parent.rename(calibrated.parent.with_name("moved"))
     assert cli("capture", moved / "plan.toml", "--out", out, "--resume")[0] == 0
     assert_right(out)
+    assert "watch.retries = 9" in out.with_name("run.h5.summary.html").read_text()
     content = out.read_bytes()
     monkeypatch.setattr(ob.Bench, "open", pytest.fail)
     assert (cli("capture", moved / "plan.toml", "--out", out, "--resume")[0], out.read_bytes()) == (0, content)
@@ -191,7 +194,30 @@ def test_drift_past_correcting_ends_the_run_or_asks(plan, calibrated, out, on_dr
         options = {"bench": bench, "progress": after(1, lambda: disturb(bench, bump))}
         summary = (stopped if on_drift == "correct" else run_plan)(watched, out, **options)
     assert (summary["state"], summary["captures"]) == {"correct": ("drifted", 1), "pause": ("complete", 2)}[on_drift]
+    assert ["1 scenes through mild, from astronaut.jpg" in text for text in summary["suspect"]] == [True]
     assert ("will wait for you: if the bench drifts" in caplog.text) == (on_drift == "pause")
+
+
+def test_a_closing_reference_is_taken_although_a_fault_comes_first(plan, bench, faults, out):
+    fault = after(2, lambda: faults.fail("camera", "grab"))
+    run_plan(plan(first_scenes=2), out, bench=bench, progress=fault)
+    with ob.Run.open(out) as run:
+        assert run.slots(0, "lens/measured/source").done().tolist() == [True, True]
+    assert kinds(out) == ["started", "fault", "complete"]
+
+
+def test_a_resumed_run_asks_for_what_is_left_of_its_physical_scenes(plan, out, caplog):
+    def leave(request):
+        if not request.value:
+            raise KeyboardInterrupt
+
+    mixed, asked = plan(scenes=[{"physical": "a mug"}, EXAMPLE_PHOTOS], first_scenes=1, psfs=NO_SOURCE), []
+    with pytest.raises(KeyboardInterrupt):
+        run_plan(mixed, out, operator=leave)
+    assert "stopped at 2 of 3 captures (--resume continues it)" in caplog.text
+    caplog.clear()
+    assert run_plan(mixed, out, resume=True, operator=lambda request: asked.append(request.text))["complete"]
+    assert (asked, caplog.text) == (["Clear the view of the screen"], "")
 
 
 def test_pause_resume_and_cancel_from_another_thread(plan, bench, out):
@@ -229,15 +255,17 @@ def test_without_shutter_and_flipper_the_operator_is_asked_only_at_the_start(pla
         fault = after(1, lambda: bench.reconnect("camera"))
         assert run_plan(plan(first_scenes=2, watch={"every": "0s"}), out, bench=bench, progress=fault)["complete"]
         assert (asked, "will wait" in caplog.text) == ([False, False], False)
-        assert "point source and scene" in dry_run(plan(first_scenes=1, psfs={"source": True}), bench)["operator"][0]
+        assert (
+            "point source and scene" in dry_run(plan(first_scenes=1, psfs={"source": True}), bench=bench)["operator"][0]
+        )
 
 
 @both_cameras
 def test_a_dry_run_foretells_the_run(plan, bench, out):
-    both = plan(exposures=["auto", "200%"])
-    estimate = dry_run(both, bench, out)
+    both = plan(exposures=["auto", "200%", "0.05%"])
+    estimate = dry_run(both, out, bench=bench)
     assert (estimate["planned"], estimate["calibration"], estimate["operator"], out.exists()) == (
-        10,
+        15,
         "valid",
         [],
         False,
@@ -251,11 +279,11 @@ def test_a_dry_run_foretells_the_run(plan, bench, out):
 
 def test_what_would_stop_a_run_stops_its_dry_run(plan, bench, out):
     with pytest.raises(InputError, match="outside the camera's"):
-        dry_run(plan(exposures="20s"), bench)
+        dry_run(plan(exposures="20s"), bench=bench)
     disturb(bench, {(2, 2): 80e-9})
     with pytest.raises(ob.OptibenchError, match="recalibrate"):
-        dry_run(plan(), bench)
+        dry_run(plan(), bench=bench)
     bench.settings.calibration_file.unlink()
-    rough = dry_run(plan(calibrate_if_missing=True), bench)
+    rough = dry_run(plan(calibrate_if_missing=True), bench=bench)
     assert (rough["calibration"], 1e6 < rough["bytes"] < 1e7) == ("missing", True)
     assert not bench.settings.calibration_file.exists()
