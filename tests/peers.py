@@ -2,9 +2,12 @@
 
 import hcipy
 import numpy as np
+import torch
 
 from optibench import Lens
 from optibench.core import zernike
+from optibench.experiments.attacks.least_squares import _laplacian
+from optibench.experiments.attacks.phase_retrieval import Measurements, retrieve
 
 
 def random_lens(order, rms, seed, falloff=1.0):
@@ -38,3 +41,25 @@ def hcipy_psf(lens, wavelengths, f_number, pixel, size, samples=512, nodes=5):
         light = np.asarray(propagator(field).intensity).reshape(size, nodes, size, nodes)
         psfs.append(np.einsum("iajb,a,b->ij", light, weights, weights) * (pixel / 2) ** 2)
     return np.array(psfs) / (np.pi * diameter**2 / 4)
+
+
+def gaussian_error(flow, unknowns, ratio, real, seed):
+    """A flow's relative error, its overall phase aside, on a random Gaussian problem."""
+    kind, generator = torch.float32 if real else torch.complex64, torch.Generator().manual_seed(seed)
+    a = torch.randn(round(ratio * unknowns), unknowns, dtype=kind, generator=generator)
+    x = torch.randn(unknowns, dtype=kind, generator=generator)
+    z = retrieve(flow, Measurements(a.mv, lambda y: (y.to(a).conj() @ a).conj(), len(a), a.norm(dim=1)), (a @ x).abs())
+    return float((z * torch.vdot(z, x).sgn() - x).norm() / x.norm())
+
+
+def plain_least_squares(image, blur, penalty, steps=300):
+    """Gradient-penalised least squares by textbook conjugate gradients."""
+    residual = direction = blur.adjoint(image)
+    scene, before = torch.zeros_like(residual), residual.square().sum()
+    for _ in range(steps):
+        change = blur.adjoint(blur(direction)) + penalty * _laplacian(direction)
+        length = before / (direction * change).sum()
+        scene, residual = scene + length * direction, residual - length * change
+        now = residual.square().sum()
+        direction, before = residual + now / before * direction, now.clamp(min=1e-30)
+    return scene

@@ -20,8 +20,8 @@ from optibench.core.storage.recorder import Contents, Recorder, refuse_existing
 from optibench.core.types import Array, FilePath, Progress, Roi, Shape, silent, tracked
 from optibench.experiments.capture.blurs import blur_figures
 from optibench.experiments.capture.inputs import Photos
-from optibench.experiments.capture.pictures import WHITE, read_light, read_psf
 from optibench.experiments.datasets import SceneSet, Source, find_photos, read_sources
+from optibench.experiments.datasets.pictures import WHITE, read_light, read_psf
 
 _SAME_ASPECT = 0.03
 

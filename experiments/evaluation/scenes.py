@@ -8,12 +8,11 @@ import torch
 
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import ModelUnavailableError
-from optibench.core.optics import Blur
 from optibench.core.optics.warping import scene_kernel
 from optibench.core.resampling import to_srgb
 from optibench.core.storage.run import Run
 from optibench.core.types import Array, Progress, Roi, silent, tracked
-from optibench.experiments.attacks import least_squares
+from optibench.experiments.attacks import deconvolve
 from optibench.experiments.metrics import Fidelity, face_width, fidelity
 from optibench.experiments.networks import HubCaptioner
 
@@ -90,11 +89,8 @@ def _attack(run: Run, condition: int, scene: int, shown: bool) -> SceneResult:
     made = {"capture": seen[:, *Roi(0, 0, *capture.footprint.shape).within(capture.view)]}
     if "screen" in about.psfs:
         kernel = torch.from_numpy(scene_kernel(about.psfs["screen"].image, capture.footprint.linear))
-        # A photo has black around it. A physical scene goes on, as far as any light comes from.
-        view, own = capture.view, Roi(0, 0, *capture.footprint.shape)
-        unknown = view.grown(kernel.shape[-1] // 2) if scene < run.physical_scenes else own
-        blur = Blur(kernel, unknown.shape, Roi(view.top - unknown.top, view.left - unknown.left, *view.shape))
-        made["reconstruction"] = least_squares(torch.from_numpy(seen), blur).numpy()[:, *own.within(unknown)]
+        own, photo = Roi(-capture.view.top, -capture.view.left, *capture.footprint.shape), scene >= run.physical_scenes
+        made["reconstruction"] = deconvolve(torch.from_numpy(seen), kernel, own, black_beyond=photo).numpy()
     images = {kind: to_srgb(light).transpose(1, 2, 0) for kind, light in made.items()}
     scores = {kind: fidelity(original, image) for kind, image in images.items()}
     if not shown:

@@ -1,6 +1,7 @@
-"""Measures of images."""
+"""Measures of images and captions."""
 
+from optibench.experiments.metrics.captions import CaptionScores, meteor, score_captions
 from optibench.experiments.metrics.faces import face_width
 from optibench.experiments.metrics.fidelity import Fidelity, fidelity
 
-__all__ = ["Fidelity", "face_width", "fidelity"]
+__all__ = ["CaptionScores", "Fidelity", "face_width", "fidelity", "meteor", "score_captions"]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from optibench.cli import bench, calibrate, capture, checks, devices, lens, retrieve, runs
+from optibench.cli import attack, bench, calibrate, capture, checks, devices, lens, retrieve, runs, score
 from optibench.core.errors import OptibenchError
 from optibench.core.version import VERSION
 
@@ -20,6 +20,8 @@ for _command in (
     app.command()(_command)
 app.command("import")(capture.import_)
 app.add_typer(lens.app, name="lens")
+app.add_typer(score.app, name="score")
+app.add_typer(attack.app, name="attack")
 app.add_typer(devices.app, name="mirror")
 
 

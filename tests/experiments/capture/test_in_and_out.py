@@ -18,8 +18,8 @@ from optibench.core.resampling import to_linear, to_srgb
 from optibench.core.settings import EXAMPLE_BENCH
 from optibench.experiments.attacks import least_squares
 from optibench.experiments.capture import Plan, export, import_run, run_plan
-from optibench.experiments.capture.pictures import read_light, read_psf
 from optibench.experiments.datasets import EXAMPLE_PHOTOS, Source, read_photo
+from optibench.experiments.datasets.pictures import read_light, read_psf
 from peers import relative_l2
 
 CAT = read_photo(EXAMPLE_PHOTOS / "cat.jpg", 128)

@@ -23,7 +23,7 @@ _HELD = 0.995  # of a PSF's light, by the window that is kept
 
 def read_light(file: Path, encoding: str | None) -> Array:
     """Upright linear light as `uint16`: [R, G, B] × rows × columns."""
-    light = _read(file, encoding)
+    light, _ = read_floats(file, encoding)
     if light.max() > 1.001:
         raise InputError(f"{file}: its values reach {light.max():.3g}, and white is 1 in a picture of floats")
     return np.asarray(np.rint(light.clip(0, 1) * WHITE), np.uint16)
@@ -31,9 +31,9 @@ def read_light(file: Path, encoding: str | None) -> Array:
 
 def read_psf(file: Path, encoding: str | None) -> Psf:
     """An array is taken as it is, with its axis at `size // 2`. A picture loses its background, and is cut to a
-    window about its centroid. Each colour then sums to 1.
+    window about its centroid. Each colour then sums to 1, unless an array's sums read as shares of the light.
     """
-    light = _read(file, encoding)
+    light, _ = read_floats(file, encoding)
     with naming(file):
         centre, reach = np.array(light.shape[1:]) // 2, max(light.shape[1:]) // 2
         if file.suffix.lower() != ".npy":
@@ -47,7 +47,9 @@ def read_psf(file: Path, encoding: str | None) -> Psf:
     whole, roi = Roi(0, 0, *light.shape[1:]), Roi.around(tuple(centre.tolist()), (2 * reach + 1,) * 2)
     image = np.zeros((3, *roi.shape), np.float32)
     image[:, *roi.overlap(whole).within(roi)] = light[:, *roi.overlap(whole).within(whole)]
-    return Psf(image / image.sum((1, 2), keepdims=True), roi)
+    sums = image.sum((1, 2), keepdims=True)
+    shares = file.suffix.lower() == ".npy" and ((sums > 0.5) & (sums < 1)).all()
+    return Psf(image if shares else image / sums, roi)
 
 
 def _spot(light: Array) -> tuple[Array, Array, int]:
@@ -64,10 +66,11 @@ def _spot(light: Array) -> tuple[Array, Array, int]:
     return light, centre, int(1.25 * np.searchsorted(within, _HELD * within[-1])) + 2
 
 
-def _read(file: Path, encoding: str | None) -> Array:
-    """Floats, 3 × rows × columns, white being 1."""
+def read_floats(file: Path, encoding: str | None) -> tuple[Array, tuple[int, ...]]:
+    """Linear light, 3 × rows × columns with white at 1; and the shape that the file has."""
     refuse_unknown([encoding or "srgb"], ("srgb", "linear"), "encoding")
-    stored = _stored(file)
+    stored, encoding = _stored(file), encoding or ("linear" if file.suffix.lower() == ".npy" else None)
+    shape = stored.shape
     with naming(file):
         if stored.ndim == 3 and stored.shape[0] in (1, 3) and stored.shape[-1] not in (1, 2, 3, 4):
             stored = stored.transpose(1, 2, 0)
@@ -80,13 +83,13 @@ def _read(file: Path, encoding: str | None) -> Array:
         if stored.dtype.kind == "f":
             if not np.isfinite(planes).all():
                 raise InputError("it holds NaN or infinite values")
-            return np.asarray(decode_srgb(planes.clip(0)) if encoding == "srgb" else planes, np.float32)
+            return np.asarray(decode_srgb(planes.clip(0)) if encoding == "srgb" else planes, np.float32), shape
         if stored.dtype.kind != "u" or stored.dtype.itemsize > 2:
             raise InputError(f"{stored.dtype} does not say what white is; save it with 8 or 16 bits, or as floats")
         if encoding is None and stored.dtype.itemsize > 1:
             raise InputError("16 bits may be linear or gamma-encoded; say which with --encoding linear or srgb")
     levels = np.linspace(0, 1, np.iinfo(stored.dtype).max + 1)
-    return np.asarray((levels if encoding == "linear" else decode_srgb(levels)).astype(np.float32)[planes])
+    return np.asarray((levels if encoding == "linear" else decode_srgb(levels)).astype(np.float32)[planes]), shape
 
 
 def _stored(file: Path) -> Array:
