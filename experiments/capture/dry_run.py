@@ -17,7 +17,7 @@ from optibench.core.types import FilePath, Progress, silent
 from optibench.experiments.capture.bench import layout
 from optibench.experiments.capture.bench.verify import expected_cells, judge
 from optibench.experiments.capture.inputs import Inputs, earlier, refuse_other_calibration
-from optibench.experiments.capture.plan import Exposure, Plan
+from optibench.experiments.capture.plan import Plan
 from optibench.experiments.capture.simulating import Simulation
 
 _TYPICAL_EXPOSURE, _CALIBRATING_SECONDS = 0.03, 300.0
@@ -92,9 +92,7 @@ def _roughly(inputs: Inputs, bench: Bench) -> tuple[int, float]:
         blur = bench_optics(bench.settings).window(lens.scaled(setup.lens is not None).untilted())
         sides = np.multiply(inputs.largest, twin.scale_for(lens, plan.sensor_pixels_per_scene_pixel)) + blur
         pixels = int(np.minimum(sides, bench.camera.info.shape).prod())
-        exposures = [
-            e.seconds or _TYPICAL_EXPOSURE * (e.share or 1) for e in map(Exposure.parse, setup.exposures.values())
-        ]
+        exposures = [exposure.given(_TYPICAL_EXPOSURE) for exposure in setup.exposures.values()]
         size += setup.scenes * len(exposures) * plan.repeats * pixels * (2 if bench.camera.info.bayer else 6)
         seconds += setup.scenes * layout.scene_seconds(bench, exposures * plan.repeats, pixels)
     return size, seconds

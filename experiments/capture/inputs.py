@@ -22,7 +22,7 @@ from optibench.core.storage.recorder import Contents, check_count, refuse_existi
 from optibench.core.storage.run import Run
 from optibench.core.twin import Twin, bench_optics
 from optibench.core.types import Array, FilePath, Progress, Shape, silent
-from optibench.experiments.capture.plan import Physical, Plan
+from optibench.experiments.capture.plan import Exposure, Physical, Plan
 from optibench.experiments.datasets import Scene, SceneSet, Source, read_sources
 
 _AHEAD = 16  # photos that are decoded at once
@@ -81,7 +81,7 @@ class Setup(NamedTuple):
 
     lens: int | None
     travel: float
-    exposures: dict[str, str]
+    exposures: dict[str, Exposure]
     scenes: int
 
 
@@ -136,10 +136,12 @@ class Inputs:
         for index, lens in enumerate(self.lenses):
             for travel in plan.stage_positions:
                 start = lens.name or "lens", f"{travel * 1e3:+g} mm" * bool(travel)
-                names = {named(*start, text * (text != "auto")): text for text in plan.exposures}
+                names = {named(*start, text * (text != "auto")): Exposure.parse(text) for text in plan.exposures}
                 setups.append(Setup(index, travel, names, len(self.shapes)))
         if plan.flat or self.physical:
-            setups.append(Setup(None, 0.0, {named("flat"): "auto"}, len(self.shapes if plan.flat else self.physical)))
+            setups.append(
+                Setup(None, 0.0, {named("flat"): Exposure(1.0)}, len(self.shapes if plan.flat else self.physical))
+            )
         return setups
 
     def fingerprint(self, through: str) -> dict[str, Any]:

@@ -62,6 +62,10 @@ class Exposure(NamedTuple):
             raise InputError(f'{text!r} is no exposure; write "auto", a share of that as in "25%", or "10ms"')
         return found
 
+    def given(self, automatic: float) -> float:
+        """In seconds."""
+        return self.seconds or automatic * (self.share or 1)
+
 
 class Psfs(Table):
     """The PSFs to measure through each lens. By default the point source is used unless it needs the operator."""

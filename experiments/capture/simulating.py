@@ -62,7 +62,7 @@ class Simulation:
         return inputs.contents(self._through, conditions, self._response(1.0), self.calibration, True)
 
     def fill(self, run: Recorder, control: Control) -> None:
-        shares = [Exposure.parse(text).share for setup in self._inputs.setups() for text in setup.exposures.values()]
+        shares = [exposure.given(1.0) for setup in self._inputs.setups() for exposure in setup.exposures.values()]
         for index, (condition, share) in enumerate(zip(run.conditions, shares, strict=True)):
             missing, size = np.argwhere(~run.done(index)), max(_BATCH_PIXELS // prod(condition.roi.shape), 1)
             kernel = torch.from_numpy(condition.psfs["screen"].image).to(self._device)
@@ -72,7 +72,7 @@ class Simulation:
                     control.checkpoint()
                 except PausedError:
                     control.await_resume()
-                run.commit(self._batch(run, index, missing[start : start + size].tolist(), blur, share or 1.0))
+                run.commit(self._batch(run, index, missing[start : start + size].tolist(), blur, share))
                 done = condition.planned - max(len(missing) - start - size, 0)
                 self._progress(f"Simulating {condition.name}", done, condition.planned)
 

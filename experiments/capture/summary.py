@@ -39,7 +39,7 @@ def write_summary(run: Run) -> None:
 
 
 def _figures(run: Run, index: int) -> dict[str, Any]:
-    records = run.slots(index).records()
+    records = run.slots(index).records("saturated", "lost", "mismatch", "attempt")
     worst = {name: records[name][np.isfinite(records[name])] for name in ("saturated", "lost", "mismatch")}
     return {name: float(values.max()) if len(values) else None for name, values in worst.items()} | {
         "retaken": int((records["attempt"] > 1).sum()),

@@ -116,25 +116,19 @@ def seconds_for(contents: Contents, bench: Bench) -> float:
     return total
 
 
-def exposure_of(text: str, automatic: float, bench: Bench) -> float:
+def _seconds(exposure: Exposure, automatic: float, bench: Bench) -> float:
     """A share is cut to whole periods of the backlight's flicker."""
-    share, seconds = Exposure.parse(text)
-    screen = bench.calibration.screen
-    return seconds or float(
-        np.clip(
-            whole_periods(automatic * (share or 1) * (1 + 1e-6), screen.flicker if screen else 0),
-            *bench.camera.info.exposure_limits,
-        )
-    )
+    seconds, screen = exposure.given(automatic), bench.calibration.screen
+    if screen and exposure.share not in (None, 1):
+        seconds = whole_periods(seconds * (1 + 1e-6), screen.flicker)
+    return float(np.clip(seconds, *bench.camera.info.exposure_limits))
 
 
 def _conditions(
     inputs: Inputs, bench: Bench, setup: Setup, number: int, staging: Staging, response: Response
 ) -> list[Condition]:
     plan, photos, roi = inputs.plan, setup.scenes - len(inputs.physical), staging.roi(inputs.largest)
-    exposures = [
-        response.exposure if t == "auto" else exposure_of(t, response.exposure, bench) for t in setup.exposures.values()
-    ]
+    exposures = [_seconds(exposure, response.exposure, bench) for exposure in setup.exposures.values()]
     each = scene_seconds(bench, exposures * plan.repeats, roi.height * roi.width)
     references = min(ceil(photos * each / max(plan.watch.every, 1e-9)), photos) + 1
     about = bench.twin.describe(staging.fit, setup.travel) | blur_figures(staging.psf, staging.scale)

@@ -12,7 +12,6 @@ from optibench.core.storage.recorder import Recorder
 from optibench.core.storage.slots import Entry
 from optibench.experiments.capture.bench.watch import Station
 from optibench.experiments.capture.inputs import Inputs
-from optibench.experiments.capture.plan import Exposure
 
 _WHITE_QUANTILE = 0.99
 
@@ -35,15 +34,12 @@ def capture_physical(inputs: Inputs, bench: Bench, run: Recorder, stations: list
         if station is not flat:
             station.load()
         about, footprint = station.about, station.staging.footprint(shape)
-        for index, exposure in zip(station.indices, map(Exposure.parse, setup.exposures.values()), strict=True):
-            seconds = exposure.seconds or first.exposure * (exposure.share or 1)
+        for index, exposure in zip(station.indices, setup.exposures.values(), strict=True):
+            seconds = float(np.clip(exposure.given(first.exposure), *bench.camera.info.exposure_limits))
             for repeat in np.flatnonzero(~run.done(index)[scene]).tolist():
                 bench.trim()
                 readings = bench.readings()
-                frames = [
-                    bench.grab(float(np.clip(seconds, *bench.camera.info.exposure_limits)), about.roi)
-                    for _ in range(about.frames)
-                ]
+                frames = [bench.grab(seconds, about.roi) for _ in range(about.frames)]
                 raw, own = np.stack([frame.pixels for frame in frames]), response.at(frames[0].exposure)
                 capture = Capture(raw, about.roi, footprint, own, station.staging.psf.reach, np.nan)
                 entries.append(run.entry(index, scene, repeat, capture, **readings, saturated=capture.saturated))

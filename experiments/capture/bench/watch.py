@@ -117,7 +117,7 @@ class Station:
         """Those since the last good reference stay in the run, which says for good that they may have drifted."""
         run, first = self._run, self.indices[0]
         since = max((e.unix_time_s for e in run.events() if (e.kind, e.condition) == ("reference", first)), default=0)
-        records = run.slots(first).records()
+        records = run.slots(first).records("scene", "unix_time_s")
         if names := [run.scene_names[scene] for scene in np.unique(records["scene"][records["unix_time_s"] > since])]:
             scenes = f"{len(names)} scenes through {self.about.name}, from {names[0]} to {names[-1]},"
             run.log("suspect", f"{scenes} came before a reference whose likeness was {likeness:.2f}", condition=first)

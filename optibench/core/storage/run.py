@@ -205,7 +205,9 @@ class Run:
                 if not done[condition][scene].all()
             ],
             "suspect": list(dict.fromkeys(event.text for event in events if event.kind == "suspect")),
-            "saturated": sum(int((self.slots(i).records()["saturated"] > _SATURATED).sum()) for i in range(len(done))),
+            "saturated": sum(
+                int((self.slots(i).records("saturated")["saturated"] > _SATURATED).sum()) for i in range(len(done))
+            ),
             "retries": kinds["retry"] + kinds["fault"],
             "corrections": kinds["corrected"],
             "bytes": sum(file.stat().st_size for file in (self.path, *parts)),

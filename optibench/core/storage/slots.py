@@ -76,10 +76,10 @@ class Slots:
     def done(self) -> Array:
         return np.asarray(self.group["done"][()], bool)
 
-    def records(self) -> Array:
-        """Those of the slots that are done."""
-        done = self.done()
-        return np.asarray(self.group["records"][()][done])
+    def records(self, *fields: str) -> Array:
+        """Those of the slots that are done: whole, or only these fields."""
+        done, records = self.done(), self.group["records"]
+        return np.asarray((records.fields(list(fields)) if fields else records)[()][done])
 
     def record(self, index: int) -> np.void:
         if not (0 <= index < len(self) and self.group["done"][index]):
