@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
@@ -28,6 +29,14 @@ def _apart_from_the_machine(tmp_path_factory):
         patch.setenv("WAKEPY_FAKE_SUCCESS", "1")  # nor speak to this desktop
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A job in a shell's background, or under nohup, ignores the signals that tests send."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -102,6 +102,7 @@ class Runner(Control):
         with run:
             try:
                 run.log(beginning, ", ".join([f"with optibench {VERSION}", *changes]))
+                write_summary(run)
                 engine.fill(run, self)
             except BaseException as error:
                 state, reason = _ending(error)

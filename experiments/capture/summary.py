@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from optibench.core.files import replacing
 from optibench.core.pages import render
 from optibench.core.storage.run import Event, Run
 
@@ -34,8 +33,8 @@ def write_summary(run: Run) -> None:
         drift=_drift(references) if references else None,
         clock=lambda event: f"{datetime.fromtimestamp(event.unix_time_s):%a %H:%M:%S}",
     )
-    with suppress(OSError), replacing(summary_page(run.path)) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+    with suppress(OSError):  # in place, so that on a full disk it gets the room of the last one
+        summary_page(run.path).write_text(page, encoding="utf-8")
 
 
 def _figures(run: Run, index: int) -> dict[str, Any]:
