@@ -40,6 +40,12 @@ def difference(image: Array, reference: Array) -> float:
     return float(np.sqrt(max(1 - np.vdot(image, moved) ** 2 / np.vdot(image, image) / np.vdot(moved, moved), 0)))
 
 
+def intended_dot(psf: torch.Tensor, size: int, scale: float) -> Array:
+    """The smoothed image of a dot through a PSF, on `size` pixels. `scale` is sensor pixels per screen pixel."""
+    edge = area_matrix((size - DOT * scale) / 2, DOT * scale, 1, size)
+    return smooth(Blur(psf, (size, size))(torch.from_numpy(edge.T @ edge)).numpy())
+
+
 def measure_focus(viewer: Viewer, scale: float) -> float:
     """How far behind the camera's place the screen's focus lies, from a dot through two opposite defocuses."""
     bench, middle = viewer.bench, np.array(viewer.bench.screen.shape) // 2
@@ -59,8 +65,6 @@ def measure_focus(viewer: Viewer, scale: float) -> float:
     for sign in (1, -1):
         volts = load_nearest(bench, Lens({(2, 0): sign * _DEFOCUS}))
         shots.append((twin.lens(volts), smooth(viewer.see_dot(picture, roi)[0])))
-    edge = area_matrix((size - DOT * scale) / 2, DOT * scale, 1, size)
-    square = torch.from_numpy(edge.T @ edge)
 
     def misfit(distance: float) -> float:
         moved, total = replace(optics, defocus=-distance), 0.0
@@ -69,7 +73,7 @@ def measure_focus(viewer: Viewer, scale: float) -> float:
             psf, _ = with_ghost(
                 moved.psf_on(lens, viewer.axis, window), window, twin.path.ghost, moved, moved, viewer.axis
             )
-            total += difference(seen, smooth(Blur(psf[0], (size, size))(square).numpy())) ** 2
+            total += difference(seen, intended_dot(psf[0], size, scale)) ** 2
         return total
 
     step = _DEFOCUS / per_metre / 2

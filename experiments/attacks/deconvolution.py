@@ -50,14 +50,10 @@ def deconvolve(
 
 def is_black_beyond(image: Tensor, psf: Tensor) -> bool:
     """Whether a picture that is cropped to its scene fades at its edge, as it does if no light comes from beyond."""
-    grey, fading = (
-        image.mean(0),
-        Blur(psf.mean(0) / psf.mean(0).sum(), (image.shape[1], image.shape[2]))(torch.ones_like(image[0])),
-    )
-    edge, inner = (
-        torch.ones_like(grey, dtype=torch.bool),
-        (fading > 0.75 * fading.max()) & (fading < 0.95 * fading.max()),
-    )
+    grey, kernel = image.mean(0), psf.mean(0)
+    fading = Blur(kernel / kernel.sum(), (image.shape[1], image.shape[2]))(torch.ones_like(grey))
+    inner = (fading > 0.75 * fading.max()) & (fading < 0.95 * fading.max())
+    edge = torch.ones_like(inner)
     edge[1:-1, 1:-1] = False
     if not inner.any():
         return True

@@ -105,7 +105,9 @@ class _Writer:
                 Image.fromarray(to_srgb(np.asarray(capture))).save(file)
 
         suffix = ".png" if self._format == "png" else ".tiff"
-        told = self._folder(folder, np.argwhere(run.done(index)).tolist(), about.repeats, suffix, write)
+        told = self._folder(
+            folder, np.argwhere(run.done(index)).tolist(), about.repeats, suffix, write, self._format != "raw"
+        )
         if "psfs" in include:
             measured = {f"measured {probe.name}": run.measured_psf(index, probe.name) for probe in about.probes}
             for name, psf in (about.psfs | measured).items():
@@ -125,9 +127,13 @@ class _Writer:
             1,
             ".png",
             lambda scene, _, file: Image.fromarray(run.scene(scene)).save(file),
+            registered=True,
         )
 
-    def _folder(self, folder: Path, items: list[list[int]], repeats: int, suffix: str, write: Any) -> dict[str, Any]:
+    def _folder(
+        self, folder: Path, items: list[list[int]], repeats: int, suffix: str, write: Any, registered: bool
+    ) -> dict[str, Any]:
+        """Boxes hold only on pictures that are `registered` to their scenes."""
         folder.mkdir(parents=True)
         items = sorted(items, key=lambda item: (self._numbers[item[0]], item[1]))  # so that file times tell no order
         names = [self._stem(scene) + f"-{repeat + 1}" * (repeats > 1) + suffix for scene, repeat in items]
@@ -136,13 +142,15 @@ class _Writer:
             for _ in zip(tracked(items, f"Writing {folder.name}", self._progress), written, strict=True):
                 pass
         if self._labelled:
-            self._write_labels(folder, items, names, repeats)
+            self._write_labels(folder, items, names, repeats, registered)
         return {"folder": folder.name, "images": len(items)}
 
     def _stem(self, scene: int) -> str:
         return f"{self._numbers[scene]:06d}" + f"-{_plain(Path(self._run.scene_names[scene]).stem)}" * self._named
 
-    def _write_labels(self, folder: Path, items: list[list[int]], names: list[str], repeats: int) -> None:
+    def _write_labels(
+        self, folder: Path, items: list[list[int]], names: list[str], repeats: int, registered: bool
+    ) -> None:
         run, images, labels = self._run, [], []
         for (scene, repeat), name in zip(items, names, strict=True):
             own, (height, width) = run.labels(scene), run.scene_shapes[scene].tolist()
@@ -156,14 +164,7 @@ class _Writer:
             if self._named:
                 image |= {"scene": run.scene_names[scene], "scene_id": own.get("id")}
             images.append(image)
-            # Raw frames are not registered, so no box holds on them.
-            labels.append(
-                {
-                    key: value
-                    for key, value in own.items()
-                    if key != "boxes" or self._format != "raw" or folder.name == "originals"
-                }
-            )
+            labels.append(own if registered else own | {"boxes": []})
         first = {run.scene_names[scene]: name for (scene, repeat), name in zip(items, names, strict=True) if not repeat}
         files = write_coco(images, labels, run.shared_labels.get("categories", []))
         if "pairs" in run.shared_labels:

@@ -4,15 +4,13 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from optibench.calibration.screen.focus import difference, smooth
+from optibench.calibration.screen.focus import difference, intended_dot, smooth
 from optibench.calibration.screen.registration import DOT
 from optibench.calibration.screen.viewer import Viewer
 from optibench.core import geometry
 from optibench.core.bench import Bench
 from optibench.core.bench.staging import Staging
-from optibench.core.optics import Blur
 from optibench.core.records import Psf, site_masks
-from optibench.core.resampling import area_matrix
 from optibench.core.storage.conditions import Probe, new_record
 from optibench.core.storage.slots import Entry, Slots
 from optibench.experiments.capture.plan import Psfs
@@ -45,8 +43,6 @@ def _dot(bench: Bench, staging: Staging, probe: Probe, primary: int) -> tuple[Ps
         signal = ndimage.convolve(signal * own, _BILINEAR) / ndimage.convolve(own, _BILINEAR)
     image = np.zeros((1, *probe.roi.shape), np.float32)
     image[0][roi.within(probe.roi)] = signal / signal.sum()
-    size, side = probe.roi.height, DOT * screen.scale(staging.axis)
-    edge = area_matrix((size - side) / 2, side, 1, size)
-    intended = Blur(torch.from_numpy(staging.psf.image[primary]), (size, size))(torch.from_numpy(edge.T @ edge))
-    likeness = np.sqrt(1 - difference(smooth(image[0]), smooth(intended.numpy())) ** 2)
+    intended = intended_dot(torch.from_numpy(staging.psf.image[primary]), probe.roi.height, screen.scale(staging.axis))
+    likeness = np.sqrt(1 - difference(smooth(image[0]), intended) ** 2)
     return Psf(image, probe.roi, bench.readings() | {"exposure_s": seconds}), float(likeness)

@@ -70,9 +70,6 @@ class Run:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Run, (self._file.filename,)
-
     @cached_property
     def conditions(self) -> list[Condition]:
         with hdf5.reading(self.path):

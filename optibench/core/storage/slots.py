@@ -82,13 +82,12 @@ class Slots:
         return np.asarray((records.fields(list(fields)) if fields else records)[()][done])
 
     def record(self, index: int) -> np.void:
-        if not (0 <= index < len(self) and self.group["done"][index]):
-            raise IndexError(f"slot {index} of {len(self)} holds nothing")
+        self._check(index)
         record: np.void = self.group["records"][index]
         return record
 
     def frames(self, index: int) -> Array:
-        self.record(index)
+        self._check(index)
         number, within = divmod(index, int(self.group["frames"].attrs["per_block"]))
         with self.block(number) as block:
             return np.asarray(block[within])
@@ -110,6 +109,10 @@ class Slots:
             if file is not None and file.attrs["id"] != self.group.file.attrs["id"]:
                 raise InputError(f"{part}: these frames belong to another run")
             yield self.group["frames"][hdf5.key(number)] if file is None else file["frames"]
+
+    def _check(self, index: int) -> None:
+        if not (0 <= index < len(self) and self.group["done"][index]):
+            raise IndexError(f"slot {index} of {len(self)} holds nothing")
 
 
 class Entry(NamedTuple):
