@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from optibench.calibration.screen.procedure import measure_screen
-from optibench.calibration.sensor import measure_sensor
+from optibench.calibration.screen.procedure import measure_screen, refit_screen
+from optibench.calibration.sensor import fit_sensor, shoot_sensor
 from optibench.calibration.spot import find_focus, measure_settling
 from optibench.calibration.twin.arms import measure_arms
 from optibench.calibration.twin.probing import Frames, Prober, Replay, Setup
@@ -76,7 +76,8 @@ def calibrate(
 
 def with_frames(bench: Bench) -> Calibration:
     """The bench's calibration and its raw frames, which a changed one must keep."""
-    return replace(bench.calibration, probes=Calibration.load(bench.settings.calibration_file, with_probes=True).probes)
+    made, saved = bench.calibration, Calibration.load(bench.settings.calibration_file, with_frames=True)
+    return replace(made, probes=saved.probes, shots=saved.shots)
 
 
 @contextmanager
@@ -102,7 +103,8 @@ def leaving_safe(bench: Bench) -> Iterator[None]:
 def fit_twin(bench: Bench, progress: Progress = silent) -> Calibration:
     """Sensor, focus and twin. The result has no screen, and is not yet validated."""
     progress(task := "Sensor and focus", 0, 2)
-    sensor = measure_sensor(bench)
+    shots = shoot_sensor(bench)
+    sensor = fit_sensor(shots)
     progress(task, 1, 2)
     focus = find_focus(bench, sensor)
     spot = replace(focus.spot, settle=measure_settling(bench, sensor, focus))
@@ -116,7 +118,7 @@ def fit_twin(bench: Bench, progress: Progress = silent) -> Calibration:
             f"the stage must be free to move {needed * 1e3:.1f} mm each way from the focus, and has {room * 1e3:.1f} "
             "mm; mount the camera so that the focus is in mid-travel, or lower the f-number"
         )
-    about = {"simulated": bench.simulated, "identity": bench.identity()}
+    about = {"simulated": bench.simulated, "identity": bench.identity(), "shots": shots}
     before = bench.frames_taken
     made = _fit(Prober(bench, setup), setup, 0 if spot.staged else focus.best, room, about, progress)
     mirror = replace(made.mirror, arms=measure_arms(bench, made))
@@ -135,28 +137,27 @@ def validate(bench: Bench, made: Calibration, progress: Progress = silent) -> Ca
 
 
 def refit(bench_file: FilePath, progress: Progress = silent) -> Calibration:
-    """Fit the twin again from the frames in the bench's calibration file. No device is opened."""
+    """Fit sensor, twin and screen again from the frames in the bench's calibration file. No device is opened."""
     settings = BenchSettings.load(bench_file)
-    old = Calibration.load(settings.calibration_file, with_probes=True)
+    old = Calibration.load(settings.calibration_file, with_frames=True)
     replace(old, verdict=_UNJUDGED).check_bench(settings.identity())
     if any(old.settings["source"][key] != getattr(settings.source, key) for key in ("wavelength", "bandwidth")):
         raise CalibrationError("the frames are of another source than the settings describe; run `optibench calibrate`")
-    setup = setup_of(old, settings)
+    setup = replace(setup_of(old, settings), sensor=fit_sensor(old.shots))
+    about = {"simulated": old.simulated, "identity": old.identity, "shots": old.shots}
     with cores_for_torch():
-        made = _fit(
-            Replay(old.probes), setup, 0, np.inf, {"simulated": old.simulated, "identity": old.identity}, progress
-        )
+        made = _fit(Replay(old.probes), setup, 0, np.inf, about, progress)
         if not old.spot.staged:  # the frames leave the sign open, and it may have been settled since
             made = made if made.findings.gain * old.findings.gain > 0 else made.half_turned()
             made = made.refocused_by_mirror(old.path.source_defocus, Twin(settings, made.mirror, made).optics())
         made = replace(
             made,
             mirror=replace(made.mirror, arms=old.mirror.arms),
-            screen=old.screen,
             settings=old.settings,
-            stage_position=old.stage_position,
             findings=replace(made.findings, sign_known=old.findings.sign_known),
         )
+        if old.screen:
+            made = refit_screen(made, settings, old.screen)
         made = replace(made, verdict=compare(made, old.probes["unseen"], setup).verdict)
     keep(made, settings)
     return made

@@ -14,7 +14,8 @@ from optibench.core.bench.steering import DWELL
 from optibench.core.mirror.fit import fit_wavefront
 from optibench.core.optics import Wavefront
 from optibench.core.settings import BenchSettings
-from optibench.core.storage.calibration import Calibration, Probes, Verdict
+from optibench.core.storage.calibration import Calibration, Verdict
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.types import Array
 
 MOST_ERROR = 30e-9

@@ -6,9 +6,12 @@ import numpy as np
 from skimage.transform import estimate_transform
 
 from optibench.calibration.blobs import blobs
-from optibench.calibration.screen.viewer import Viewer
+from optibench.calibration.screen.viewer import Viewer, seen
 from optibench.core import geometry
 from optibench.core.errors import CalibrationError
+from optibench.core.measured import SensorModel
+from optibench.core.storage.raw_frames import Shots
+from optibench.core.twin import Twin
 from optibench.core.types import Array, Roi
 
 DOT = 5
@@ -19,9 +22,9 @@ _MOST_RESIDUAL = 2.0  # sensor pixels
 
 def visible(viewer: Viewer, homography: Array, margin: int) -> Roi:
     """The screen pixels that are seen, and are so many sensor pixels from the edges of sensor and screen."""
-    seen = geometry.mapped(np.linalg.inv(homography), geometry.corners(viewer.whole.grown(-margin)))
-    inner = int(margin / geometry.scale_at(homography, seen.mean(0)))
-    return geometry.inscribed(seen).overlap(Roi(0, 0, *viewer.bench.screen.shape).grown(-inner))
+    view = geometry.mapped(np.linalg.inv(homography), geometry.corners(viewer.whole.grown(-margin)))
+    inner = int(margin / geometry.scale_at(homography, view.mean(0)))
+    return geometry.inscribed(view).overlap(Roi(0, 0, *viewer.bench.screen.shape).grown(-inner))
 
 
 def lattice(area: Roi, count: int) -> Array:
@@ -30,26 +33,36 @@ def lattice(area: Roi, count: int) -> Array:
     return np.stack(np.meshgrid(*lines, indexing="ij"), -1).reshape(-1, 2)
 
 
-def measure_homography(viewer: Viewer) -> tuple[Array, float]:
-    """With the mirror flat: the map, and its RMS residual. Three dots tell how it is turned, and a grid the rest."""
-    bench, noise, whole = viewer.bench, viewer.sensor.read_noise, viewer.whole
+def shoot_dots(viewer: Viewer) -> tuple[Shots, Shots]:
+    """With the mirror flat. Three dots tell how the screen is turned, and a grid the rest."""
+    bench, whole = viewer.bench, viewer.whole
     step = min(min(whole.shape) / bench.settings.screen_scale, *bench.screen.shape) // 6
     places = np.array(bench.screen.shape) // 2 + np.array([[0, 0], [step, 0], [0, step]])
-    found = blobs(
-        viewer.see(viewer.dots(places, _SIZES), whole), whole, max(10 * noise, 0.02 * viewer.sensor.ceiling), 3
-    )
+    three = viewer.noted(viewer.shoot(viewer.dots(places, _SIZES), whole), dots=places)
+    rough, size, _ = _rough(three, viewer.sensor)
+    grid = lattice(visible(viewer, rough, size), _GRID)
+    return three, viewer.noted(viewer.shoot(viewer.dots(grid, repeat(DOT)), whole), dots=grid)
+
+
+def _rough(three: Shots, sensor: SensorModel) -> tuple[Array, int, float]:
+    """The affine map; the size of a window that is sure to hold a dot; and a dot's light."""
+    places = np.array(three.notes["dots"])
+    found = blobs(seen(three, sensor)[0], three.roi, max(10 * sensor.read_noise, 0.02 * sensor.ceiling), 3)
     if len(found) < 3 or found[2].flux < 0.15 * found[0].flux:
         raise CalibrationError("the middle of the screen is not in view, or far out of focus; aim the camera at it")
     rough = estimate_transform("affine", places + 0.5, np.array([blob.centre for blob in found]) + 0.5).params
+    width = max(DOT * geometry.scale_at(rough, places[0]), 4 * found[2].radius)
+    return rough, 2 * int(width + 0.01 * max(three.roi.shape)), found[2].flux
 
-    scale = geometry.scale_at(rough, places[0])
-    size = 2 * int(max(DOT * scale, 4 * found[2].radius) + 0.01 * max(whole.shape))
-    grid = lattice(visible(viewer, rough, size), _GRID)
-    signal, pairs = viewer.see(viewer.dots(grid, repeat(DOT)), whole), []
+
+def fit_homography(three: Shots, many: Shots, sensor: SensorModel, twin: Twin) -> tuple[Array, float]:
+    """The map, and its RMS residual."""
+    (rough, size, flux), grid, whole = _rough(three, sensor), np.array(many.notes["dots"]), many.roi
+    (signal,), pairs = seen(many, sensor), []
     for place, (row, column) in zip(grid + 0.5, geometry.mapped(rough, grid + 0.5).astype(int).tolist(), strict=True):
         window = Roi.around((row, column), (size, size)).overlap(whole)
-        dots = blobs(signal[window.within(whole)], window, 10 * noise)
-        pairs += [(place, dot.centre + 0.5) for dot in dots if dot.flux > 0.2 * found[2].flux]
+        dots = blobs(signal[window.within(whole)], window, 10 * sensor.read_noise)
+        pairs += [(place, dot.centre + 0.5) for dot in dots if dot.flux > 0.2 * flux]
     if len(pairs) < 0.7 * len(grid):
         raise CalibrationError(
             f"only {len(pairs)} of {len(grid)} dots on the screen are seen; is something in the way?"
@@ -59,7 +72,5 @@ def measure_homography(viewer: Viewer) -> tuple[Array, float]:
     residual = float(np.sqrt(np.square(geometry.mapped(homography, on_screen) - on_sensor).sum(1).mean()))
     if not residual < _MOST_RESIDUAL:
         raise CalibrationError(f"no perspective explains the screen's image: it misses by {residual:.1f} pixels")
-    spot = np.subtract(
-        bench.twin.optics().locate(bench.twin.lens(bench.loaded.used.volts), viewer.axis).centre, viewer.axis
-    )
-    return geometry.similarity(1, -spot) @ homography, residual
+    spot = twin.optics().locate(twin.lens(np.array(many.notes["volts"])), (0, 0)).centre
+    return geometry.similarity(1, np.negative(spot)) @ homography, residual

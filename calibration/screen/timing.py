@@ -5,8 +5,10 @@ import logging
 import numpy as np
 from scipy.signal import lombscargle
 
-from optibench.calibration.screen.viewer import Viewer
+from optibench.calibration.screen.viewer import Viewer, seen
 from optibench.core.errors import CalibrationError
+from optibench.core.measured import SensorModel
+from optibench.core.storage.raw_frames import Shots
 
 _log = logging.getLogger(__name__)
 LONGEST_LATENCY = 0.5
@@ -16,30 +18,35 @@ _CHANCE = 32  # noise explains at most this many samples' worth of the variance,
 _LEAST_DEPTH = 0.01
 
 
-def measure_flicker(viewer: Viewer) -> float:
-    """The period, or 0. Short frames at uneven times resolve a frequency far above the frame rate."""
+def shoot_flicker(viewer: Viewer) -> Shots:
+    """Short frames at uneven times resolve a frequency far above the frame rate."""
     bench, roi, rng = viewer.bench, viewer.around_axis(32), np.random.default_rng(0)
     exposure = float(np.clip(min(_GLIMPSE, viewer.exposure / 2), *bench.camera.info.exposure_limits))
     bench.show(viewer.flat())
     bench.grab(exposure, roi)
     moments: list[float] = []
-    levels = []
+    frames = []
     for count in _SAMPLES:  # the more a frame's start jitters, the more it takes
         while len(moments) < count:
             bench.clock.sleep(rng.uniform(0, 0.01))
             moments.append(bench.clock.now())
-            levels.append(float(viewer.sensor.signal(bench.grab(exposure, roi)).mean()))
-        swings, times = np.divide(levels, np.mean(levels)) - 1, np.subtract(moments, moments[0])
-        if swings.std() < _LEAST_DEPTH:
-            return 0.0
-        frequencies = np.arange(*_BAND, min(0.25, 0.2 / times[-1]))
-        power = lombscargle(times, swings, 2 * np.pi * frequencies, normalize=True)
-        if power.max() > min(_CHANCE / count, 0.6):
-            return float(1 / frequencies[power.argmax()])
-    _log.warning(
-        "the screen flickers by %.0f %% with no period that can be found; use long exposures", 100 * swings.std()
-    )
-    return 0.0
+            frames.append(bench.grab(exposure, roi))
+        shots = viewer.noted(*frames, time_s=np.subtract(moments, moments[0]))
+        if fit_flicker(shots, viewer.sensor) is not None:
+            return shots
+    _log.warning("the screen flickers with no period that can be found; use long exposures")
+    return shots
+
+
+def fit_flicker(shots: Shots, sensor: SensorModel) -> float | None:
+    """The period; 0 for a steady light, and None for an unsteady one that shows none."""
+    levels, times = seen(shots, sensor).mean((1, 2), dtype=float), np.array(shots.notes["time_s"])
+    swings = levels / levels.mean() - 1
+    if swings.std() < _LEAST_DEPTH:
+        return 0.0
+    frequencies = np.arange(*_BAND, min(0.25, 0.2 / times[-1]))
+    power = lombscargle(times, swings, 2 * np.pi * frequencies, normalize=True)
+    return float(1 / frequencies[power.argmax()]) if power.max() > min(_CHANCE / len(times), 0.6) else None
 
 
 def measure_latency(viewer: Viewer) -> float:

@@ -1,6 +1,8 @@
 """Showing test pictures, and reading them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +11,9 @@ from optibench.core.bench import Bench
 from optibench.core.bench.exposure import expose
 from optibench.core.bench.scenes import whole_periods
 from optibench.core.lens import Lens
+from optibench.core.measured import SensorModel
+from optibench.core.records import Frame
+from optibench.core.storage.raw_frames import Shots
 from optibench.core.types import Array, Roi
 
 GREEN = 1
@@ -44,17 +49,32 @@ class Viewer:
             picture[(*Roi.around((row, column), (size, size)).overlap(screen).within(screen), primary)] = 255
         return picture
 
-    def see(self, picture: Array, roi: Roi, longer: float = 1.0) -> Array:
-        """The signal for `exposure`, from one so many times as long."""
+    def shoot(self, picture: Array, roi: Roi, longer: float = 1.0) -> Frame:
+        """A frame of so many times `exposure`."""
         self.bench.show(picture)
         self.bench.trim()
         seconds = np.clip(whole_periods(self.exposure * longer, self.period), *self.bench.camera.info.exposure_limits)
-        frame = self.bench.grab(float(seconds), roi)
-        return self.sensor.signal(frame) * np.float32(self.exposure / frame.exposure)
+        return self.bench.grab(float(seconds), roi)
 
-    def see_dot(self, picture: Array, roi: Roi) -> tuple[Array, float]:
-        """A blurred dot above the screen's black, and the exposure that it took."""
+    def noted(self, *frames: Frame, **notes: Any) -> Shots:
+        """Frames with the state of the bench that they were just taken in."""
+        bench = self.bench
+        state = {"black": self.sensor.black, "axis": self.axis, "stage_position_m": bench.calibration.stage_position}
+        volts = bench.loaded.used.volts if bench.has_lens else None
+        return Shots.of(frames, unit_s=self.exposure, volts=volts, **state, **notes)
+
+    def shoot_dot(self, picture: Array, roi: Roi) -> Shots:
+        """A blurred dot, and the screen's black."""
         self.bench.show(picture)
-        seconds = expose(self.bench, roi, self.sensor, 4 * self.exposure).exposure
-        lit, black = (self.see(shown, roi, seconds / self.exposure) for shown in (picture, self.flat(0)))
-        return lit - black, whole_periods(seconds, self.period)
+        longer = expose(self.bench, roi, self.sensor, 4 * self.exposure).exposure / self.exposure
+        return self.noted(*(self.shoot(shown, roi, longer) for shown in (picture, self.flat(0))))
+
+
+def seen(shots: Shots, sensor: SensorModel) -> Array:
+    """Each frame's signal, scaled to the viewer's exposure."""
+    then, unit = replace(sensor, black=shots.notes["black"]), shots.notes["unit_s"]
+    return np.stack([then.signal(frame) * np.float32(unit / frame.exposure) for frame in shots.each()])
+
+
+def seen_dot(shots: Shots, sensor: SensorModel) -> Array:
+    return np.asarray(np.subtract(*seen(shots, sensor)))

@@ -15,7 +15,7 @@ from optibench.core.optics.imaging import offset
 from optibench.core.optics.path import LightPath, add_image, ghost_spot
 from optibench.core.records import Frame, site_masks
 from optibench.core.spectrum import Spectrum
-from optibench.core.storage.calibration import Probes
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.twin import bench_optics
 from optibench.core.types import Array
 

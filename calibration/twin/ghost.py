@@ -16,7 +16,7 @@ from optibench.core.lens import Lens
 from optibench.core.measured import Ghost
 from optibench.core.optics import Optics
 from optibench.core.optics.path import add_image
-from optibench.core.storage.calibration import Probes
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.types import Array, Roi
 
 _BOXES = (2, 6, 14, 30)  # pixels across a ghost, from sharp to well out of focus

@@ -16,7 +16,7 @@ from optibench.calibration.twin.probing import Setup
 from optibench.core.errors import CalibrationError
 from optibench.core.mirror.plate import SEGMENTS, Placement
 from optibench.core.optics import Wavefront
-from optibench.core.storage.calibration import Probes
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.types import Array
 
 POKE_BIAS = 0.08

@@ -15,7 +15,7 @@ from optibench.core.mirror.model import ORDER, MirrorModel
 from optibench.core.optics import Pupil
 from optibench.core.optics.path import LightPath
 from optibench.core.settings import BenchSettings
-from optibench.core.storage.calibration import Probes
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.types import Array
 
 STATIC_ORDER = 14

@@ -14,7 +14,8 @@ from optibench.core.measured import SensorModel
 from optibench.core.optics import Optics
 from optibench.core.records import Frame
 from optibench.core.settings import BenchSettings
-from optibench.core.storage.calibration import Probes, Spot
+from optibench.core.storage.calibration import Spot
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.types import Array, Roi
 
 _BINNING = 8  # frames come in multiples of this size, so that a fit can bin them

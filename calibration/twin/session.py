@@ -18,7 +18,7 @@ from optibench.calibration.twin.solver import fit
 from optibench.core import zernike
 from optibench.core.mirror.plate import SEGMENTS
 from optibench.core.optics import Wavefront
-from optibench.core.storage.calibration import Probes
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.types import Array, Progress, Roi, tracked
 
 

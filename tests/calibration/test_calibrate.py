@@ -9,7 +9,7 @@ from PIL import Image
 
 import optibench as ob
 from benches import write_drivers
-from optibench.calibration import CalibrationFailedError, calibrate, check, recentre, refine, settle_sign
+from optibench.calibration import CalibrationFailedError, calibrate, check, recentre, refine, refit, settle_sign
 from optibench.core import geometry
 from optibench.core.errors import CalibrationError
 from optibench.core.measured import Ghost
@@ -116,12 +116,20 @@ def test_a_failed_calibration_replaces_nothing(bench):
 @pytest.mark.parametrize("calibrated", ["RGGB"], indirect=True)
 def test_a_refit_needs_no_bench_and_keeps_the_old_file(cli, calibrated, monkeypatch):
     file = calibrated.with_name("calibration.h5")
-    old, content = Calibration.load(file, with_probes=True), file.read_bytes()
-    assert all(probes.frames.dtype == np.uint16 for probes in old.probes.values())
+    old = Calibration.load(file, with_frames=True)
+    assert all(raw.frames.dtype == np.uint16 for raw in (old.probes | old.shots).values())
+    screen = replace(old.screen, homography=np.diag([3.0, 3, 1]), response=old.screen.response**2, flicker=0, glow=0)
+    spoiled = replace(old, screen=screen, sensor=replace(old.sensor, gain=9, dark_rate=50), stage_position=0)
+    spoiled.save(file)
+    content = file.read_bytes()
     monkeypatch.setattr(ob.Bench, "open", pytest.fail)
     status, out, _ = cli("calibrate", "--bench", calibrated, "--refit", "--json")
-    new = Calibration.load(file, with_probes=True)
+    new = Calibration.load(file, with_frames=True)
     assert (status, new.probes.keys(), new.screen.flicker) == (0, old.probes.keys(), old.screen.flicker)
+    assert (new.sensor.summary(), new.screen.glow) == (old.sensor.summary(), old.screen.glow)
+    assert np.array_equal(new.screen.response, old.screen.response)
+    assert new.screen.homography == pytest.approx(old.screen.homography)
+    assert new.stage_position == pytest.approx(old.stage_position, abs=5e-6)
     assert new.mirror.lens(np.full(40, 150)).distance(old.mirror.lens(np.full(40, 150))) < 3e-9
     assert [kept.read_bytes() for kept in file.parent.glob("calibration-2*.h5")] == [content]
     assert Image.open(json.loads(out)["picture"]).width > 1000
@@ -142,6 +150,15 @@ def test_another_mirror_without_stage_shutter_or_flipper(tmp_path):
         assert [request.value for request in asked if request.device == "stage"] == [pytest.approx(1.5e-3, abs=2e-4), 0]
         assert settled.findings.sign_known
         assert np.median(scoring.true_errors(bench, settled)) < 35e-9
+        moved = recentre(bench, (12, -20))
+        again = refit(bench.settings.file)
+        assert (again.axis, again.findings.sign_known) == (moved.axis, True)
+        assert again.screen.homography == pytest.approx(moved.screen.homography, rel=1e-3, abs=0.05)
+        assert (
+            again.mirror.lens(np.full(40, 150)).untilted().distance(moved.mirror.lens(np.full(40, 150)).untilted())
+            < 10e-9
+        )
+        bench.use(settled)
         bench.load(EXAMPLE_LENS)
         assert bench.likeness(bench.measure_psf()) > 0.99
 

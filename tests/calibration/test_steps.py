@@ -10,8 +10,8 @@ import torch
 import optibench as ob
 from benches import write_drivers
 from optibench.calibration import calibrate, find_focus, measure_sensor, measure_settling
-from optibench.calibration.screen.focus import measure_field
-from optibench.calibration.screen.timing import measure_flicker, measure_latency
+from optibench.calibration.screen.focus import fit_field, shoot_field
+from optibench.calibration.screen.timing import fit_flicker, measure_latency, shoot_flicker
 from optibench.calibration.screen.viewer import Viewer
 from optibench.calibration.twin.evidence import Evidence
 from optibench.calibration.twin.probing import Prober, Setup
@@ -181,7 +181,7 @@ def test_a_slow_screen_that_does_not_flicker(bench):
     change(bench, monitor=replace(bench.mirror.world.truth.monitor, flicker=(200, 0)))
     viewer = Viewer(bench)
     bench.mirror.world.picture.delay, bench.latency = 0.12, 0.5
-    assert measure_flicker(viewer) == 0
+    assert fit_flicker(shoot_flicker(viewer), viewer.sensor) == 0
     latency = measure_latency(viewer)
     assert latency == pytest.approx(0.12, abs=4e-3)
     bench.use(replace(bench.calibration, screen=replace(bench.calibration.screen, latency=latency)))
@@ -192,7 +192,8 @@ def test_a_beam_that_walks_limits_the_field_and_a_larger_scene_is_told_so(calibr
     file = write_drivers(calibrated.parent, simulation={"seed": 1, "beam_walk": 0.05})
     with ob.Bench.open(file) as bench:
         screen = bench.calibration.screen
-        differences, field = measure_field(Viewer(bench), screen.homography)
+        shots = shoot_field(Viewer(bench), screen.homography)
+        differences, field = fit_field(shots, bench.calibration.sensor, screen.homography)
         assert differences[0, 0] > 10 * screen.differences[0, 0]
         bench.use(replace(bench.calibration, screen=replace(screen, field=field)))
         staging = bench.staging(bench.fit(ob.Lens({})))
@@ -236,7 +237,7 @@ def test_flicker_is_found_although_frames_start_late(bench, faults):
     change(bench, monitor=replace(bench.mirror.world.truth.monitor, flicker=(350, 0.11)))
     grab = bench.camera.grab
     bench.camera.grab = lambda *arguments: bench.clock.sleep(rng.uniform(0, 2e-3)) or grab(*arguments)
-    assert 1 / measure_flicker(viewer) == pytest.approx(350, abs=0.5)
+    assert 1 / fit_flicker(shoot_flicker(viewer), viewer.sensor) == pytest.approx(350, abs=0.5)
 
 
 def test_a_beam_that_is_blocked_midway_leaves_the_stage_where_it_was(bench, faults):

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from optibench.calibration.screen.focus import difference, intended_dot, smooth
 from optibench.calibration.screen.registration import DOT
-from optibench.calibration.screen.viewer import Viewer
+from optibench.calibration.screen.viewer import Viewer, seen_dot
 from optibench.core import geometry
 from optibench.core.bench import Bench
 from optibench.core.bench.staging import Staging
@@ -37,7 +37,8 @@ def _dot(bench: Bench, staging: Staging, probe: Probe, primary: int) -> tuple[Ps
     viewer, screen, roi = Viewer(bench), staging.screen, probe.roi.overlap(bench.camera.info.sensor)
     viewer.period = screen.flicker
     place = geometry.mapped(np.linalg.inv(screen.homography), np.add(staging.axis, probe.place))
-    signal, seconds = viewer.see_dot(viewer.dots([place], [DOT], primary), roi)
+    shots = viewer.shoot_dot(viewer.dots([place], [DOT], primary), roi)
+    signal, seconds = seen_dot(shots, viewer.sensor), float(shots.exposure_s[0])
     if bayer := bench.camera.info.bayer:
         own = site_masks(bayer, roi)[primary]
         signal = ndimage.convolve(signal * own, _BILINEAR) / ndimage.convolve(own, _BILINEAR)

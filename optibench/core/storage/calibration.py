@@ -15,36 +15,10 @@ from optibench.core.mirror.model import MirrorModel
 from optibench.core.optics import Optics
 from optibench.core.optics.path import LightPath
 from optibench.core.storage import hdf5
-from optibench.core.types import Array, FilePath, Roi, Shape
+from optibench.core.storage.raw_frames import Probes, Shots
+from optibench.core.types import Array, FilePath, Shape
 
 FORMAT, VERSION = "optibench.calibration", 1
-
-
-@dataclass(frozen=True, eq=False)
-class Probes:
-    """Raw frames of the point source, of one size.
-
-    Attributes:
-        centres: The sensor pixel (row, column) at each frame's `size // 2`.
-        volts: What the relaxed mirror was given.
-        travel_m: How far the camera stood behind the source's focus.
-        time_s: The middle of each exposure, on the bench's clock.
-        lags: The bench's `Memory` of the mirror at that time.
-        axes: Where the optical axis was, as `black` is the sensor's black level then.
-    """
-
-    frames: Array
-    centres: Array
-    exposure_s: Array
-    volts: Array
-    travel_m: Array
-    time_s: Array
-    lags: Array
-    axes: Array
-    black: Array
-
-    def roi(self, index: int) -> Roi:
-        return Roi.around(tuple(self.centres[index].tolist()), self.frames.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -106,7 +80,7 @@ class Calibration:
         stage_position: Where the camera stands for scenes, in metres.
         site_response: How strongly each of the sensor's first 2 × 2 pixels sees the point source.
         identity: The settings and serial numbers of the bench that it belongs to.
-        probes: The raw frames of each step.
+        probes: The raw frames of each step of the twin and the validation; `shots` are the sensor's and screen's.
     """
 
     mirror: MirrorModel
@@ -122,6 +96,7 @@ class Calibration:
     findings: Findings
     verdict: Verdict
     probes: dict[str, Probes] = field(default_factory=dict)
+    shots: dict[str, Shots] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -190,8 +165,9 @@ class Calibration:
     def save(self, path: FilePath) -> None:
         with hdf5.creating(path, FORMAT, VERSION) as file:
             self.write(file)
-            for step, probes in self.probes.items():
-                hdf5.put_fields(file.create_group(f"probes/{step}"), probes)
+            for name in _RAW:
+                for step, frames in getattr(self, name).items():
+                    hdf5.put_fields(file.create_group(f"{name}/{step}"), frames)
 
     def write(self, group: h5py.Group) -> None:
         """Everything but the raw frames."""
@@ -205,13 +181,14 @@ class Calibration:
             hdf5.put_json(group, name, value)
 
     @classmethod
-    def load(cls, path: FilePath, *, with_probes: bool = False) -> "Calibration":
+    def load(cls, path: FilePath, *, with_frames: bool = False) -> "Calibration":
         with hdf5.open_checked(path, FORMAT, VERSION) as file, hdf5.reading(Path(path)):
             parts: dict[str, Any] = {
                 name: hdf5.get_fields(file[name], kind) if name in file or name != "screen" else None
                 for name, kind in _PARTS.items()
             }
-            steps = file["probes"].items() if with_probes else ()
+            for name, kind in _RAW.items() if with_frames else ():
+                parts[name] = {step: hdf5.get_fields(group, kind) for step, group in file.get(name, {}).items()}
             return cls(
                 **parts,
                 stage_position=float(file.attrs["stage_position_m"]),
@@ -221,10 +198,10 @@ class Calibration:
                 settings=hdf5.get_json(file, "settings"),
                 findings=Findings(**hdf5.get_json(file, "findings")),
                 verdict=Verdict(**hdf5.get_json(file, "verdict")),
-                probes={step: hdf5.get_fields(group, Probes) for step, group in steps},
             )
 
 
+_RAW: dict[str, type] = {"probes": Probes, "shots": Shots}
 _PARTS: dict[str, type] = {
     "mirror": MirrorModel,
     "path": LightPath,

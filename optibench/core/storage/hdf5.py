@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import h5py
 import numpy as np
@@ -72,10 +72,12 @@ def key(index: int) -> str:
 
 
 def put_fields(group: h5py.Group, record: Any) -> None:
-    """A dataclass: arrays as datasets, dataclasses as groups and the rest as attributes. None is left out."""
+    """A dataclass: arrays as datasets, dicts as JSON, dataclasses as groups, the rest but None as attributes."""
     for name, value in ((field.name, getattr(record, field.name)) for field in fields(record)):
         if is_dataclass(value):
             put_fields(group.create_group(name), value)
+        elif isinstance(value, dict):
+            put_json(group, name, value)
         elif isinstance(value, np.ndarray):
             group.create_dataset(name, data=value, **({"compression": 1, "shuffle": True} if value.size > 4096 else {}))
         elif value is not None:
@@ -89,7 +91,7 @@ def get_fields(group: h5py.Group, kind: type[T]) -> T:
         if isinstance(item := group.get(name), h5py.Group):
             values[name] = get_fields(item, hint)
         elif item is not None:
-            values[name] = item[()]
+            values[name] = get_json(group, name) if get_origin(hint) is dict else item[()]
         elif name in group.attrs or type(None) not in get_args(hint):
             value = np.asarray(group.attrs[name]).tolist()
             values[name] = tuple(value) if isinstance(value, list) else value
