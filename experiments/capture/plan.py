@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, StrictBool, StrictInt
 
 from optibench.core import units
 from optibench.core.bench.bench import LEAST_LIKENESS
 from optibench.core.errors import InputError
-from optibench.core.files import existing_file, naming
 from optibench.core.lens import Lens
-from optibench.core.tables import Duration, Offset, Table, beside, read_toml
-from optibench.core.types import FilePath
+from optibench.core.tables import Document, Duration, Offset, Table
 from optibench.experiments.datasets.sources import Source, as_list
 
 
@@ -95,11 +93,11 @@ def _lens(entry: Any) -> Lens | LensFile:
 
 
 def _scenes(entry: Any) -> Source | Physical:
-    if isinstance(entry, Source | Physical):
+    if isinstance(entry, Physical):
         return entry
     if isinstance(entry, Mapping) and "physical" in entry:
         return Physical.parse(entry)
-    return Source.parse({"photos": entry} if isinstance(entry, str | PathLike) else entry)
+    return Source.of(entry)
 
 
 def _exposure(text: Any) -> str:
@@ -119,7 +117,7 @@ _Told = PlainSerializer(
 _Listed = BeforeValidator(as_list)
 
 
-class Plan(Table):
+class Plan(Document):
     """The keys are explained in the manual's page on runs. In Python, a lens may also be a `Lens`."""
 
     bench: Path
@@ -143,24 +141,3 @@ class Plan(Table):
     psfs: Psfs = Psfs()
     watch: Watch = Watch()
     calibrate_if_missing: StrictBool = False
-
-    def __init__(self, **keys: Any) -> None:
-        with self.explaining():
-            super().__init__(**keys)
-
-    @classmethod
-    def load(cls, path: FilePath) -> Self:
-        """Relative paths in the file start at its own folder."""
-        file = existing_file(path)
-        with naming(file):
-            plan = cls(**read_toml(file))
-
-        def placed(value: Any) -> Any:
-            if isinstance(value, Table):
-                return value.model_copy(update={key: placed(inner) for key, inner in value})
-            if isinstance(value, list):
-                return [placed(inner) for inner in value]
-            return beside(file, str(value)) if isinstance(value, Path) else value
-
-        loaded: Self = placed(plan)
-        return loaded

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -57,6 +58,13 @@ class Source(Table):
         if self.format not in ("folder", "voc") and not self.labels:
             raise InputError(f"the format {self.format} needs labels, the file that lists its photos")
         return self
+
+    @classmethod
+    def of(cls, entry: Any) -> "Source":
+        """From a table, or from a folder's name alone."""
+        if isinstance(entry, Source):
+            return entry
+        return cls.parse({"photos": entry} if isinstance(entry, str | PathLike) else entry)
 
     def read(self) -> SceneSet:
         """No photo is opened."""

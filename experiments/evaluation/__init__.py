@@ -1,5 +1,20 @@
 """What the captures of a run keep, and what they leak."""
 
-from optibench.experiments.evaluation.scenes import Captions, Evaluation, SceneResult, evaluate, mean_scores
+from optibench.experiments.evaluation.evaluator import Curve, Evaluator, NotRunError, Remark, Score, Study
+from optibench.experiments.evaluation.pictures import Pictures
+from optibench.experiments.evaluation.procedure import evaluate
+from optibench.experiments.evaluation.results import Results
+from optibench.experiments.evaluation.settings import Settings
 
-__all__ = ["Captions", "Evaluation", "SceneResult", "evaluate", "mean_scores"]
+__all__ = [
+    "Curve",
+    "Evaluator",
+    "NotRunError",
+    "Pictures",
+    "Remark",
+    "Results",
+    "Score",
+    "Settings",
+    "Study",
+    "evaluate",
+]

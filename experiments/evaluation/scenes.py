@@ -1,100 +1,87 @@
-"""Each scene of a run: attacked, scored and captioned."""
+"""The scenes that are scored, and the photos that attackers may learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
-import torch
+from scipy.cluster.hierarchy import DisjointSet
 
-from optibench.core.descent import cores_for_torch
-from optibench.core.errors import ModelUnavailableError
-from optibench.core.optics.warping import scene_kernel
-from optibench.core.resampling import to_srgb
 from optibench.core.storage.run import Run
-from optibench.core.types import Array, Progress, Roi, silent, tracked
-from optibench.experiments.attacks import deconvolve
-from optibench.experiments.metrics import Fidelity, face_width, fidelity
-from optibench.experiments.networks import HubCaptioner
-
-GALLERY = 24
-"""Every scene is attacked and scored; this many of each condition keep their pictures and are captioned."""
+from optibench.core.types import Array, Progress, Shape, tracked
+from optibench.experiments.datasets import Scene, Source
+from optibench.experiments.evaluation.cache import digest
 
 
-@dataclass(frozen=True, eq=False)
-class SceneResult:
-    """`images` and `captions` have the keys `original`, `capture` and `reconstruction`; `scores` the last two.
+class Scenes:
+    """Scenes have their numbers in the run. The training photos, `others`, are numbered on from its last.
 
-    A run with no PSF has no reconstruction.
+    No training photo has the name, the person or the pixels of any scene of the run.
     """
 
-    name: str
-    lost: float
-    scores: dict[str, Fidelity]
-    face_width: int | None = None
-    images: dict[str, Array] = field(default_factory=dict)
-    captions: dict[str, str] = field(default_factory=dict)
+    def __init__(self, run: Run, scored: list[int], train: Sequence[Source], most: int, progress: Progress) -> None:
+        self.run, self.scored, self._photos = run, scored, dict[int, Scene]()
+        self.labels: dict[int, dict[str, Any]] = {scene: run.labels(scene) for scene in range(len(run.scene_names))}
+        self.keys = {scene: digest(run.scene(scene)) for scene in tracked(scored, "Reading the scenes", progress)}
+        self.shapes: dict[int, Shape] = dict(enumerate(map(tuple, run.scene_shapes.tolist())))
+        self._longest = int(run.scene_shapes.max())
+        names = {_stem(name) for name in run.scene_names}
+        people = {labels["identity"] for labels in self.labels.values() if "identity" in labels}
+        seen = set(self.keys.values())
+        for source in train:
+            photos = [p for p in source.read().scenes if _stem(p.name) not in names]
+            for photo in tracked(
+                [p for p in photos if p.labels.get("identity") not in people][:most], "Reading other photos", progress
+            ):
+                pixels, labels = photo.read(self._longest)
+                if (key := digest(pixels)) not in seen:
+                    seen.add(key)
+                    number = len(self.labels)
+                    self._photos[number], self.labels[number], self.keys[number] = photo, labels, key
+                    self.shapes[number] = len(pixels), pixels.shape[1]
+        self.others = list(self._photos)
 
+    def original(self, scene: int) -> Array:
+        """8-bit sRGB."""
+        return self._photos[scene].read(self._longest)[0] if scene in self._photos else self.run.scene(scene)
 
-@dataclass(frozen=True)
-class Captions:
-    """The model that made the captions, or why there are none."""
+    def having(self, label: str, among: Sequence[int] | None = None) -> list[int]:
+        """Of the scored scenes, unless others are given."""
+        return [scene for scene in (self.scored if among is None else among) if label in self.labels[scene]]
 
-    model: str | None = None
-    missing: str | None = None
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """`scenes` holds one list for each condition of the run."""
-
-    scenes: list[list[SceneResult]]
-    captions: Captions
-
-
-def evaluate(run: Run, captioner: str | None, progress: Progress = silent) -> Evaluation:
-    """`captioner` is a model's name or folder. If it cannot be had, the result says so and the rest stands."""
-    with cores_for_torch():
-        results = [
-            [_attack(run, index, s, n < GALLERY) for n, s in enumerate(tracked(_scored(run, index), task, progress))]
-            for index, task in enumerate(f"Attacking {condition.name}" for condition in run.conditions)
+    @cached_property
+    def pairs(self) -> list[dict[str, Any]]:
+        """The pairs of faces that are both scored, with scenes' numbers for their names."""
+        numbers = {self.run.scene_names[scene]: scene for scene in self.scored}
+        return [
+            pair | {side: numbers[pair[side]] for side in ("first", "second")}
+            for pair in self.run.shared_labels.get("pairs", ())
+            if pair["first"] in numbers and pair["second"] in numbers
         ]
-    if captioner is None:
-        return Evaluation(results, Captions(missing="captions were not asked for"))
-    progress("Loading the captioner", 0, 1)
-    try:
-        model = HubCaptioner(captioner)
-    except ModelUnavailableError as error:
-        return Evaluation(results, Captions(missing=str(error)))
-    finally:
-        progress("Loading the captioner", 1, 1)
-    for result in tracked([result for scenes in results for result in scenes[:GALLERY]], "Captioning", progress):
-        result.captions.update(zip(result.images, model(list(result.images.values())), strict=True))
-    return Evaluation(results, Captions(model=f"{model.name} ({model.revision})" if model.revision else model.name))
+
+    @cached_property
+    def halves(self) -> tuple[list[int], list[int]]:
+        """An attacker learns from one half and is tested on the other, and then the other way round.
+
+        One person's photos, the two of a pair, and copies of one photo are in the same half.
+        """
+        groups, firsts = DisjointSet(self.scored), dict[str, int]()
+        for scene in self.scored:
+            for mark in (self.keys[scene], self.labels[scene].get("identity", self.keys[scene])):
+                groups.merge(scene, firsts.setdefault(mark, scene))
+        for pair in self.pairs:
+            groups.merge(pair["first"], pair["second"])
+        subsets, halves = sorted(map(sorted, groups.subsets())), (list[int](), list[int]())
+        shuffled = [subsets[index] for index in np.random.default_rng(0).permutation(len(subsets))]
+        for subset in sorted(shuffled, key=len, reverse=True):
+            min(halves, key=len).extend(subset)
+        return sorted(halves[0]), sorted(halves[1])
+
+    def taught(self, half: int) -> list[int]:
+        """What the attacker of a half may learn from."""
+        return self.halves[1 - half] + self.others
 
 
-def mean_scores(scenes: Sequence[SceneResult]) -> dict[str, Fidelity]:
-    kinds = scenes[0].scores if scenes else ()
-    return {kind: Fidelity(*np.mean([s.scores[kind] for s in scenes], axis=0).tolist()) for kind in kinds}
-
-
-def _scored(run: Run, condition: int) -> list[int]:
-    """A physical scene's capture with the flat mirror is its original."""
-    return [s for s in run.captured(condition) if s >= run.physical_scenes or condition < len(run.conditions) - 1]
-
-
-def _attack(run: Run, condition: int, scene: int, shown: bool) -> SceneResult:
-    """The attacker has the twin's PSF and all that the sensor recorded, margins included; never the original."""
-    capture, about, original = run.capture(condition, scene), run.conditions[condition], run.scene(scene)
-    seen = capture.develop(capture.view)
-    made = {"capture": seen[:, *Roi(0, 0, *capture.footprint.shape).within(capture.view)]}
-    if "screen" in about.psfs:
-        kernel = torch.from_numpy(scene_kernel(about.psfs["screen"].image, capture.footprint.linear))
-        own, photo = Roi(-capture.view.top, -capture.view.left, *capture.footprint.shape), scene >= run.physical_scenes
-        made["reconstruction"] = deconvolve(torch.from_numpy(seen), kernel, own, black_beyond=photo).numpy()
-    images = {kind: to_srgb(light).transpose(1, 2, 0) for kind, light in made.items()}
-    scores = {kind: fidelity(original, image) for kind, image in images.items()}
-    if not shown:
-        return SceneResult(run.scene_names[scene], capture.lost, scores)
-    return SceneResult(
-        run.scene_names[scene], capture.lost, scores, face_width(original), {"original": original, **images}
-    )
+def _stem(name: str) -> str:
+    return PurePosixPath(name).stem.casefold()

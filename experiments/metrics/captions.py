@@ -13,6 +13,7 @@ from optibench.core.types import Array
 from optibench.experiments.metrics.tokens import tokenize
 
 _LONGEST = 4
+_BLEU = [f"bleu_{n + 1}" for n in range(_LONGEST)]
 _TINY, _SMALL = 1e-15, 1e-9  # the toolkit's guards against zero, which show in one image's BLEU
 _ROUGE_BETA, _CIDER_SIGMA = 1.2, 6.0
 
@@ -25,6 +26,13 @@ class CaptionScores(NamedTuple):
 
     whole: dict[str, float]
     per_image: dict[str, Array]
+    tallies: tuple[Array, ...]
+
+    def weighted(self, weights: Array) -> dict[str, Array]:
+        """The whole's scores for each row of weights on the images."""
+        bleu = _bleu(*(tally @ weights.T for tally in self.tallies))
+        means = {name: weights @ self.per_image[name] / weights.sum(1) for name in ("rouge_l", "cider")}
+        return dict(zip(_BLEU, bleu, strict=True)) | means
 
 
 class _Grams(NamedTuple):
@@ -61,11 +69,10 @@ def score_captions(candidates: Sequence[str], references: Sequence[Sequence[str]
         ]
     )
 
-    names = [f"bleu_{n + 1}" for n in range(_LONGEST)]
-    per_image = dict(zip(names, _bleu(*tallies), strict=True)) | {"rouge_l": rouge, "cider": cider}
-    bleu = _bleu(*(tally.sum(-1, keepdims=True) for tally in tallies))[:, 0].tolist()
-    whole = dict(zip(names, bleu, strict=True)) | {"rouge_l": float(rouge.mean()), "cider": float(cider.mean())}
-    return CaptionScores(whole, per_image)
+    per_image = dict(zip(_BLEU, _bleu(*tallies), strict=True)) | {"rouge_l": rouge, "cider": cider}
+    scores = CaptionScores({}, per_image, tallies)
+    scores.whole.update({name: values.item() for name, values in scores.weighted(np.ones((1, images))).items()})
+    return scores
 
 
 def _grams(words: list[list[str]], lengths: Array) -> Iterator[_Grams]:

@@ -1,5 +1,18 @@
 """Neural networks, pretrained or our own."""
 
 from optibench.experiments.networks.captioner import DEFAULT_CAPTIONER, HubCaptioner
+from optibench.experiments.networks.detectors import DEFAULT_DETECTOR, Detector, load_detector
+from optibench.experiments.networks.features import DEFAULT_FEATURES, Features
+from optibench.experiments.networks.unet import UNet, UNetShape
 
-__all__ = ["DEFAULT_CAPTIONER", "HubCaptioner"]
+__all__ = [
+    "DEFAULT_CAPTIONER",
+    "DEFAULT_DETECTOR",
+    "DEFAULT_FEATURES",
+    "Detector",
+    "Features",
+    "HubCaptioner",
+    "UNet",
+    "UNetShape",
+    "load_detector",
+]

@@ -1,5 +1,5 @@
-"""A run as one self-contained page."""
+"""Evaluated runs as one self-contained page, with figures and tables for a paper."""
 
-from optibench.experiments.report.page import check_page_name, write_report
+from optibench.experiments.report.page import check_report, write_report
 
-__all__ = ["check_page_name", "write_report"]
+__all__ = ["check_report", "write_report"]

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from optibench.cli import attack, bench, calibrate, capture, checks, devices, lens, retrieve, runs, score
+from optibench.cli import attack, bench, calibrate, capture, checks, devices, evaluate, lens, retrieve, runs, score
 from optibench.core.errors import OptibenchError
 from optibench.core.version import VERSION
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (
     *(runs.demo, bench.init, checks.doctor, checks.first_day, devices.stage, calibrate.calibrate, calibrate.check),
-    *(lens.psf, devices.load, capture.capture, capture.export, runs.report, runs.info),
+    *(lens.psf, devices.load, capture.capture, capture.export, evaluate.evaluate, evaluate.report, runs.info),
     *(retrieve.retrieve, retrieve.influence),
 ):
     app.command()(_command)

@@ -1,4 +1,4 @@
-"""`optibench demo`, `report` and `info`."""
+"""`optibench demo` and `info`."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,14 +13,13 @@ from optibench.cli.reading import LensReader, reads_lens
 from optibench.core.errors import InputError
 
 RunFile = Annotated[Path, Argument(help="A run's HDF5 file.")]
-NoCaptions = Annotated[bool, Option("--no-captions", help="Leave the captions out, so that no network is needed.")]
+NoCaptions = Annotated[bool, Option("--no-captions", help="Leave the captions out; the demo then downloads nothing.")]
 Captioner = Annotated[str | None, Option(help="A Hugging Face captioner's name or folder; by default SmolVLM-256M.")]
 
 
-def _captioner(name: str | None, no_captions: bool) -> str | None:
-    from optibench.experiments.networks import DEFAULT_CAPTIONER
-
-    return None if no_captions else name or DEFAULT_CAPTIONER
+def caption_keys(name: str | None, no_captions: bool) -> dict[str, Any]:
+    """What the two options change of an evaluation's settings."""
+    return {"captioner": ""} if no_captions else {"captioner": name} if name else {}
 
 
 def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
@@ -39,14 +38,13 @@ def run_lines(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"{left_out} more photos were left out; --first-scenes takes more"
     for condition in summary["conditions"]:
         yield f"{condition['name']}: {condition['captures']} of {condition['planned']} captures"
-        if "reconstruction" in condition:
-            before, after = condition["capture"]["psnr"], condition["reconstruction"]["psnr"]
-            yield from [f"  {condition['verdict']}"] * bool(condition["verdict"])
-            yield f"  The attack takes the mean PSNR from {before:.1f} to {after:.1f} dB."
+        yield from [f"  {condition.get('verdict')}"] * bool(condition.get("verdict"))
+    if "views" in summary:
+        from optibench.experiments.report.words import headline_lines
+
+        yield from headline_lines(summary)
     if errors := summary.get("wavefront_error_nm"):
         yield "Wavefront error: {uncalibrated:.0f} nm RMS uncalibrated, {calibrated:.1f} nm calibrated".format(**errors)
-    if summary.get("captions_missing"):
-        yield f"No captions: {summary['captions_missing']}"
     if page := summary.get("report", summary.get("summary_page")):
         yield f"Open {Path(page).resolve()}"
 
@@ -70,25 +68,8 @@ def demo(
     from optibench.workflows import demo
 
     with progress_bars() as progress:
-        model = _captioner(captioner, no_captions)
-        summary = demo.demo(
-            out, scenes=scenes, first_scenes=first_scenes, lens=chosen, captioner=model, progress=progress
-        )
-    emit(as_json, summary, run_lines(summary))
-
-
-def report(
-    run: RunFile,
-    out: Annotated[Path | None, Option(help="The page to write; by default the run's name with .html.")] = None,
-    no_captions: NoCaptions = False,
-    captioner: Captioner = None,
-    as_json: Json = False,
-) -> None:
-    """Attack and caption a run, and write one self-contained page."""
-    from optibench.workflows import reporting
-
-    with progress_bars() as progress:
-        summary = reporting.report(run, out or run.with_suffix(".html"), _captioner(captioner, no_captions), progress)
+        changes = caption_keys(captioner, no_captions)
+        summary = demo.demo(out, scenes=scenes, first_scenes=first_scenes, lens=chosen, progress=progress, **changes)
     emit(as_json, summary, run_lines(summary))
 
 

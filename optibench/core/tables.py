@@ -11,7 +11,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from optibench.core import units
 from optibench.core.errors import InputError, SettingsError
-from optibench.core.files import read_text
+from optibench.core.files import existing_file, naming, read_text
+from optibench.core.types import FilePath
 
 Length = Annotated[float, BeforeValidator(units.length), Field(gt=0)]
 Offset = Annotated[float, BeforeValidator(units.length)]
@@ -62,6 +63,31 @@ class Table(BaseModel):
                 cause = "is missing" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
                 faults.append(f"{place}: {cause}" if place else cause)
             raise SettingsError(faults) from invalid
+
+
+class Document(Table):
+    """A whole settings file, which Python may also give as keywords."""
+
+    def __init__(self, **keys: Any) -> None:
+        with self.explaining():
+            super().__init__(**keys)
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Relative paths in the file start at its own folder."""
+        file = existing_file(path)
+        with naming(file):
+            document = cls(**read_toml(file))
+
+        def placed(value: Any) -> Any:
+            if isinstance(value, Table):
+                return value.model_copy(update={key: placed(inner) for key, inner in value})
+            if isinstance(value, list):
+                return [placed(inner) for inner in value]
+            return beside(file, str(value)) if isinstance(value, Path) else value
+
+        loaded: Self = placed(document)
+        return loaded
 
 
 def read_toml(file: Path) -> dict[str, Any]:

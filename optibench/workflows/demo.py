@@ -39,7 +39,8 @@ def demo(
             reachable = bench.load(bench.staging_of(run.conditions[0])).reachable
         calibrated = true_wavefront(bench).distance(reachable)
         errors = {"uncalibrated": uncalibrated_error(bench, reachable) * 1e9, "calibrated": calibrated * 1e9}
-    summary = report(run_file, Path(out) / "report.html", captioner, progress, true_errors_nm=errors)
+    changes = {"captioner": captioner or "", "classical_scenes": 0}
+    summary = report(run_file, Path(out) / "report.html", changes=changes, progress=progress, true_errors_nm=errors)
     return summary | {
         "wavefront_error_nm": errors,
         "scenes_left_out": len(find_photos(plan.scenes[0].photos)) - summary["scenes"],

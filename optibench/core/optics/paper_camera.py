@@ -9,7 +9,7 @@ from torch import Tensor
 from optibench.core import paper, zernike
 from optibench.core.errors import InputError
 from optibench.core.optics.imaging import Blur
-from optibench.core.optics.propagation import intensity
+from optibench.core.optics.propagation import full_precision, intensity
 from optibench.core.optics.synthesis import Synthesis
 from optibench.core.optics.wavefront import Shapes, Wavefront
 from optibench.core.resampling import area_matrix
@@ -48,6 +48,7 @@ class PaperCamera:
         self._per_path = self._tensor(per_path)
         self._bins = self._tensor(area_matrix(0, paper.SAMPLES / paper.SIZE, paper.SIZE, paper.SAMPLES))
 
+    @full_precision()
     def psf(self, lens: Shapes, height_noise: float = 0.0, generator: torch.Generator | None = None) -> Tensor:
         """(Batch ×) [460, 550, 640 nm] × 256 × 256, each channel summing to 1, the axis at (127.5, 127.5).
 

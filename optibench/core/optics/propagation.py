@@ -5,6 +5,8 @@ a pattern that repeats every N units, and whose intensity 2N samples describe ex
 integration over the pixels at any pitch is one real matrix for each axis.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import ceil
 from threading import Lock
 from typing import Any
@@ -24,6 +26,13 @@ _FAST_LENGTHS = (32, 36, 40, 42, 45, 48, 50, 54, 56, 60)  # few, so that grids a
 _SAMPLE_COUNTS = sorted(length << doublings for length in _FAST_LENGTHS for doublings in range(7))
 _GUARD = 12  # intensity samples; fading over these changes a PSF by under 0.1 %
 _BATCH_CELLS = 1 << 19  # on a CPU, a batch is cut into pieces whose spectra stay in the cache
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Sixteen bits do not hold a phase of many waves, so the optics leave a network's mixed precision."""
+    with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+        yield
 
 
 class _Intensity(torch.autograd.Function):

@@ -13,7 +13,7 @@ from torch import Tensor
 from optibench.core import zernike
 from optibench.core.errors import InputError
 from optibench.core.lens import Lens
-from optibench.core.optics.propagation import MAX_SAMPLES, propagate, round_samples, samples_needed
+from optibench.core.optics.propagation import MAX_SAMPLES, full_precision, propagate, round_samples, samples_needed
 from optibench.core.optics.pupil import EVEN, Pupil
 from optibench.core.optics.wavefront import Rays, Shapes, Wavefront
 from optibench.core.spectrum import Spectrum, check_wavelength
@@ -91,6 +91,7 @@ class Optics:
     def sized(self, size: int | None) -> "Optics":
         return replace(self, size=size)
 
+    @full_precision()
     def psf(self, lens: Shapes, filters: Sequence[Spectrum] = ()) -> Tensor:
         """The fraction of the pupil's light on each pixel: (batch ×) channels × rows × columns.
 
