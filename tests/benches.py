@@ -2,6 +2,9 @@
 
 import json
 import os
+import socket
+import subprocess
+import sys
 import tomllib
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
@@ -13,6 +16,7 @@ from optibench.core.settings import EXAMPLE_BENCH, BenchSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED_DATA = Path(os.environ.get("OPTIBENCH_DATA", ROOT.parent / "shared" / "data"))
+DLIB_MODELS = Path(find_spec("face_recognition_models").origin).with_name("models")  # importing it would fail
 
 
 def write_bench(folder, seed=0, colour="mono", edits=()):
@@ -57,3 +61,14 @@ def viky():
     """The table of a camera from the simulated producer that the genicam wheel ships. It uses no network."""
     producer = Path(find_spec("genicam").origin).with_name("viky.cti")
     return {"driver": "genicam", "producer": str(producer), "serial": 1, "fixed_exposure": "2ms"}
+
+
+def torchrun(*arguments, cwd=None):
+    """Two processes on the CPU, which meet on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        place = ["--master-addr", "127.0.0.1", "--master-port", str(free.getsockname()[1])]
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", *place, *map(str, arguments)]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return done.stdout

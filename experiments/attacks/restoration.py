@@ -132,7 +132,7 @@ def train_restorer(
         return np.pad(both[0], short, "symmetric"), np.pad(both[1], short, "symmetric")
 
     def example(generator: np.random.Generator) -> tuple[Array, Array]:
-        light, scene = prepared(taught[generator.integers(len(taught))])
+        light, scene = prepared(taught[int(generator.integers(len(taught)))])
         spare, beyond = np.subtract(scene.shape[1:], recipe.crop), recipe.crop // 2  # or edges would hardly be seen
         top, left = generator.integers(-beyond, spare + beyond + 1).clip(0, spare)
         crop = np.s_[:, top : top + recipe.crop, left : left + recipe.crop]

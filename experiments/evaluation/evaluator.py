@@ -79,7 +79,6 @@ class Evaluator(ABC):
         kind: Whether a high score is utility kept, or an attack's success.
         headline: The metric that stands for it, if any.
         needs: A label that some scene must have. `scenes` are those that do.
-        over: What its figures are taken over.
         notes: Models and methods, for the report.
         not_run: Any part of it that is left out, and why.
     """
@@ -94,7 +93,11 @@ class Evaluator(ABC):
         self.scenes = study.scenes.having(self.needs) if self.needs else study.scenes.scored
         if not self.scenes:
             raise NotRunError(f"no scene is labelled with {self.needs}")
-        self.over = f"{len(self.scenes):,} scenes"
+
+    @property
+    def over(self) -> str:
+        """What its figures are taken over."""
+        return f"{len(self.scenes):,} scene{'s' * (len(self.scenes) != 1)}"
 
     @abstractmethod
     def score(self, pictures: Pictures) -> Iterable[Finding]: ...

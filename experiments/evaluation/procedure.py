@@ -57,7 +57,7 @@ def evaluate(run_file: FilePath, settings: Settings | None = None, progress: Pro
     if ranks().is_main_process:
         results.save(folder)
     ranks().wait_for_everyone()
-    return results
+    return Results.load(folder)
 
 
 def _score(

@@ -115,6 +115,8 @@ class LowResolution:
 
     def record(self, photo: Array, generator: np.random.Generator) -> Recording:
         planes = [Image.fromarray(plane) for plane in to_linear(photo).transpose(2, 0, 1)]
-        small = to_srgb(np.dstack([plane.resize((self.size,) * 2, Image.Resampling.BOX) for plane in planes]))
+        small = to_srgb(
+            np.dstack([np.asarray(plane.resize((self.size,) * 2, Image.Resampling.BOX)) for plane in planes])
+        )
         large = np.asarray(Image.fromarray(small).resize(planes[0].size, Image.Resampling.BICUBIC))
         return Recording(to_linear(large).transpose(2, 0, 1), Roi(0, 0, *photo.shape[:2]))

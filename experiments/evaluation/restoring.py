@@ -24,8 +24,9 @@ _LEAST_TAUGHT = 100
 def deconvolved(pictures: Pictures, method: str) -> Pictures:
     """By an attacker who knows the PSF, and never sees the original."""
     view = pictures.view
-    if view.record(view.scenes.scored[0]).kernel is None:
+    if (known := view.record(view.scenes.scored[0]).kernel) is None:
         raise NotRunError("it has no PSF")
+    version = digest(known)
 
     def restore(scene: int) -> Array:
         light, inner, kernel, black_beyond = view.record(scene)
@@ -33,7 +34,7 @@ def deconvolved(pictures: Pictures, method: str) -> Pictures:
         found = deconvolve(image, psf, inner, method=method, black_beyond=black_beyond)
         return np.ascontiguousarray(to_srgb(found.cpu().numpy()).transpose(1, 2, 0))
 
-    return pictures.restored(method.replace("-", " "), lambda scene: view.protection and view.protection.key, restore)
+    return pictures.restored(method.replace("-", " "), lambda scene: version, restore)
 
 
 class Restorers:
@@ -61,7 +62,8 @@ class Restorers:
 
     def _train(self, view: View, half: int) -> tuple[str, Restorer]:
         scenes, taught = view.scenes, view.seen(view.scenes.taught(half))
-        rows, columns = np.max([view.shape(scene) for scene in scenes.scored + taught], 0).tolist()
+        shapes = [shape(view, scene) for scene in scenes.scored + taught for shape in (type(view).shape, View.shape)]
+        rows, columns = np.max(shapes, 0).tolist()  # of its captures, and of their simulations
         key = digest(self._recipe, rows, columns, *map(view.key, taught))
         network, history = train_restorer(
             lambda scene: (view.record(scene), scenes.original(scene)),

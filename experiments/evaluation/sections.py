@@ -26,7 +26,11 @@ class Tally:
             if isinstance(found, Score):
                 for score in self._with_kept(found, pictures):
                     draws = np.atleast_1d(score.draws)
-                    figures = {"value": _finite(draws[0]), "interval": interval(draws), "chance": _finite(score.chance)}
+                    figures: dict[str, Any] = {
+                        "value": _finite(draws[0]),
+                        "interval": interval(draws),
+                        "chance": _finite(score.chance),
+                    }
                     self._entries.append(Entry(**place, how=score.how, metric=score.metric, **figures))
             elif isinstance(found, Curve):
                 points = np.column_stack([found.x, found.y])

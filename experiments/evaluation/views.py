@@ -60,13 +60,13 @@ class Captured(View):
     def __init__(self, scenes: Scenes, condition: int, kept: Cache) -> None:
         run, self._condition, self._cache = scenes.run, condition, kept
         self._about, self._done = run.conditions[condition], run.done(condition)
-        self._place, self._kernel = cache(self._locate), lru_cache(8)(self._turned)  # type: ignore[arg-type]
+        self._place, self._kernel = cache(self._locate), lru_cache(8)(self._turned)
         designed = self._about.designed
         flat = designed is not None and not designed.rms and not self._about.travel
         facts = ViewFacts(name=self._about.name, kind="flat" if flat else "captured", condition=condition)
         super().__init__(facts, scenes, None)
         facts.simulated, facts.blur, facts.repeats = run.simulated, self._about.blur, self._about.repeats
-        some = scenes.scored[:: max(len(scenes.scored) // _FOR_NOISE, 1)][:_FOR_NOISE]
+        some = scenes.scored[:_FOR_NOISE]  # the first, so that it stays as the run grows
         recordings = list(map(self.record, some))
         missed = [self._residual(scene, recording) for scene, recording in zip(some, recordings, strict=True)]
         self.noise = Noise.of([recording.inner for recording in recordings], missed)

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from optibench.core.types import Array
 
 DRAWS = 1000
+_FEWEST = 5  # things, of which to tell a spread
 
 
 @lru_cache(maxsize=4)
 def resampled(count: int) -> Array:
     """How often each of so many things is drawn. The draws depend on the count alone, so that figures are paired."""
-    generator, weights = np.random.default_rng(0), np.ones((1 + DRAWS, count), np.float32)
+    generator, weights = np.random.default_rng(0), np.ones((1 + DRAWS * (count >= _FEWEST), count), np.float32)
     for row in weights[1:]:
         row[:] = np.bincount(generator.integers(count, size=count), minlength=count)
     weights.setflags(write=False)

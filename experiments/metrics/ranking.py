@@ -31,6 +31,12 @@ class Ranking:
         return np.asarray((self.recall * np.heaviside(false_accepts + 1e-12 - self.false_accepts, 1)).max(1))
 
 
+def chance_precision(truth: Array) -> float:
+    """The mean AP of random rankings. It is above the share that is true, the more so the fewer those are."""
+    count, true = len(truth), int(truth.sum())
+    return float((true - 1 + (count - true) * np.mean(1 / np.arange(1, count + 1))) / (count - 1))
+
+
 def fold_accuracy(confidence: Array, truth: Array, folds: Array, weights: Array) -> Array:
     """LFW's protocol: each fold is judged at the threshold that is best for the others."""
     right = np.full(len(truth), np.nan)

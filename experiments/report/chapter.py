@@ -88,7 +88,8 @@ class Chapter:
         return data_url((folder_of(self.run.path) / "gallery" / Path(name).name).read_bytes())
 
     def _shows(self, found: Found) -> bool:
-        hiding = [lens.name for lens in self.lenses if not self.run.conditions[lens.condition or 0].is_clear]
+        """Without a PSF, nothing is known of how much a capture hides."""
+        hiding = [v.name for v in self.lenses if v.blur and not self.run.conditions[v.condition or 0].is_clear]
         return not self._shareable or (found.view in hiding and not found.attack)
 
     def _scene(self, scene: int) -> str:

@@ -15,6 +15,7 @@ from optibench.experiments.report import words
 _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c6d31")
 _MARKERS = {"original": "*", "flat": "s", "captured": "o", "simulated": "x", "baseline": "D"}
 _AXES = {"roc": ("false accepts", "true accepts"), "precision-recall": ("recall", "precision")}
+_WIDTH = 10.5  # inches
 _CHANCE: dict[str, Any] = {"color": "#888888", "ls": ":", "lw": 1}
 
 
@@ -57,7 +58,8 @@ def curves_figure(results: Results, section: Section) -> Figure | None:
         for line in section.curves:
             if line.view == view.name and (best is None or line.way == best.way):
                 axes, name = panels[names.index(line.name)], words.label(view) + f": {line.way}" * bool(line.way)
-                axes.plot(line.x, line.y, color=_colour(number), lw=1.3, label=_text(name))
+                steps = "default" if line.kind == "roc" else "steps-pre"
+                axes.plot(line.x, line.y, color=_colour(number), lw=1.3, drawstyle=steps, label=_text(name))
                 axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=_AXES[line.kind][0], ylabel=_AXES[line.kind][1])
                 axes.set_title(_text(line.name), fontsize=11)
                 if view.kind == "original" and line.y:
@@ -83,13 +85,13 @@ def learning_figure(results: Results) -> Figure | None:
 
 def _grid(count: int, columns: int) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
-    figure = Figure(figsize=(max(3.6 * columns, 7), 3.1 * ceil(count / columns) + 0.7), layout="constrained")
+    figure = Figure(figsize=(_WIDTH, min(9 / columns, 4) * ceil(count / columns) + 0.7), layout="constrained")
     return figure, [figure.add_subplot(ceil(count / columns), columns, place + 1) for place in range(count)]
 
 
 def _with_legend(figure: Figure) -> Figure:
     named = {name: mark for axes in figure.axes for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)}
-    columns = int(np.clip(13 * figure.get_figwidth() // (max(map(len, named), default=0) + 8), 1, 6))
+    columns = int(np.clip(13 * _WIDTH // (max(map(len, named), default=0) + 8), 1, 6))
     figure.set_figheight(figure.get_figheight() + 0.2 * (len(named) // columns))
     figure.legend(named.values(), named, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
     return figure

@@ -61,22 +61,24 @@ def rows_of(results: Results, section: Section) -> Iterator[Row]:
 def section_sheet(results: Results, section: Section) -> Sheet:
     """As a paper would print it."""
 
-    def cell(entry: Entry) -> str:
-        return words.number(entry.metric, entry.value) + f" ({words.span(entry)})" * bool(entry.interval)
+    def cell(entry: Entry | None) -> str:
+        return (
+            words.number(entry.metric, entry.value) + f" ({words.span(entry)})" * bool(entry.interval) if entry else ""
+        )
 
-    rows = [[row.view, row.way, *(each and cell(each) for each in row.entries)] for row in rows_of(results, section)]
+    rows = [[row.view, row.way, *map(cell, row.entries)] for row in rows_of(results, section)]
     return Sheet(["View", "After, or by", *metrics_of(section)], rows)
 
 
 def headline_sheet(results: Results) -> Sheet:
     sections = [section for section in results.sections if any(section.leading(view.name) for view in results.views)]
     heading = [f"{s.title}: {s.headline}{' kept' if s.kind == 'utility' else ', strongest attack'}" for s in sections]
-    rows = [
-        [words.label(view), view.blur and f"{view.blur:.0f}", view.noise and words.noise(view)]
-        + [(entry := results.headline(view.name).get(section.title)) and words.stated(entry) for section in sections]
-        for view in results.views
-    ]
-    return Sheet(["View", "Blur, pixels", "Noise", *heading], rows)
+    rows = []
+    for view in results.views:
+        own, sizes = results.headline(view.name), [f"{n:.0f}" if n else "–" for n in (view.blur, results.face_width)]
+        figures = [words.stated(own[section.title]) if section.title in own else "" for section in sections]
+        rows.append([words.label(view), *sizes, words.noise(view), *figures])
+    return Sheet(["View", "Blur, px", "Face, px", "Noise", *heading], rows)
 
 
 def scores_sheet(runs: Sequence[tuple[str, Results]]) -> Sheet:

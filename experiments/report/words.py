@@ -35,8 +35,10 @@ def noise(view: ViewFacts) -> str:
 
 def headline_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     """`Results.summary()` for a terminal."""
+    face = f"; faces of {summary['face_width']:.0f} pixels" if summary["face_width"] else ""
     for view in filter(lambda view: view["headline"], summary["views"]):
-        yield label(ViewFacts(**view))
+        facts = ViewFacts(**view)
+        yield label(facts) + f"; noise {noise(facts)}" * bool(facts.noise) + face * facts.hides
         for title, figures in view["headline"].items():
             entry = Entry(view=view["name"], **figures)
             yield f"  {title}, {entry.metric}: {stated(entry)}" + f", by {entry.way}" * bool(entry.way)

@@ -48,8 +48,10 @@ def test_from_init_to_report(result, cli, tmp_path, monkeypatch):
     result("capture", "plan.toml", "--out", "run.h5")
     info = result("info", "run.h5")
     assert (info["planned"], info["captures"], info["complete"]) == (10, 10, True)
-    strong, weak = result("report", "run.h5", "--no-captions")["conditions"]
-    assert strong["capture"]["psnr"] < weak["capture"]["psnr"]
+    scored = result("evaluate", "run.h5", "--only", "reconstruction")
+    strong, weak = (view["headline"]["Reconstruction"] for view in scored["views"] if view["kind"] == "captured")
+    assert strong["chance"] < strong["interval"][0] < strong["value"] < weak["value"]
+    assert result("report", "run.h5")["views"] == scored["views"]
     assert (folder / "run.html").exists()
 
     kept = {file: file.read_bytes() for file in (folder / "run.h5", plan)}

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from optibench.core.optics.warping import scene_kernel
 from optibench.core.resampling import to_srgb
 from optibench.core.types import Roi
 from optibench.experiments.attacks import least_squares
-from optibench.experiments.evaluation import evaluate
+from optibench.experiments.evaluation import Settings, evaluate
 from optibench.experiments.metrics import fidelity
 
 
@@ -28,12 +30,15 @@ def test_a_black_image_stays_black():
     assert not least_squares(torch.zeros(3, 16, 16), Blur(torch.ones(3, 3) / 9, (16, 16))).any()
 
 
-def test_the_lens_hides_the_face_and_the_attack_gives_it_back(run_file):
-    with Run.open(run_file) as run:
-        astronaut, cat = evaluate(run, None).scenes[0]
-        assert 40 < astronaut.face_width <= run.conditions[0].fit["blur_scene_pixels"]
-    for result in (astronaut, cat):
-        assert result.scores["reconstruction"].psnr > result.scores["capture"].psnr + 6
+def test_the_lens_hides_the_face_and_the_attack_gives_it_back(run_file, tmp_path):
+    results = evaluate(shutil.copy(run_file, tmp_path), Settings(only="reconstruction", baselines=False))
+    _, captured, simulated = results.views
+    assert 40 < results.face_width <= captured.blur
+    found = {(each.view, each.attack, each.scene): each.psnr for each in results.gallery}
+    for scene in (0, 1):
+        restored = found[captured.name, "total variation", scene]
+        assert restored > found[captured.name, None, scene] + 6
+        assert restored == pytest.approx(found[simulated.name, "total variation", scene], abs=1)
 
 
 def test_the_penalty_chosen_blind_is_near_the_best(run_file):

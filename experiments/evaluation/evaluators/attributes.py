@@ -12,7 +12,7 @@ from optibench.core.types import Array
 from optibench.experiments.evaluation.evaluator import Curve, Evaluator, Finding, NotRunError, Score, Study
 from optibench.experiments.evaluation.pictures import Pictures
 from optibench.experiments.metrics.bootstrap import mean_over, resampled
-from optibench.experiments.metrics.ranking import Ranking
+from optibench.experiments.metrics.ranking import Ranking, chance_precision
 from optibench.experiments.networks import Features
 
 _PAPER = ("a57_culture", "a1_age_approx", "a2_weight_approx", "a30_credit_card", "a46_occupation", "a55_religion")
@@ -33,10 +33,10 @@ class Attributes(Evaluator):
         fewest = min(len(scenes.having(self._label, scenes.halves[half])) for half in (0, 1))
         if fewest < _LEAST_TAUGHT or not self._names:
             raise NotRunError(f"it needs {2 * _LEAST_TAUGHT} labelled scenes, some with an attribute and some without")
-        self._model, self.over = Features(study.settings.features), f"{len(self.scenes):,} scenes"
+        self._model = Features(study.settings.features)
         self.notes.append(
             f"A linear classifier on {self._model.version}, trained on such pictures of other scenes. A network "
-            "that is trained throughout may tell more. Chance is the share of scenes that have the attribute."
+            "that is trained throughout may tell more. Chance is a random ranking."
         )
         if self._label == "boxes":
             self.notes.append("The scenes have no VISPR labels, so the categories of their boxes stand in.")
@@ -54,7 +54,7 @@ class Attributes(Evaluator):
             tested = np.isin(known, scenes.halves[half])
             confidence[tested] = _classify(features[~tested], truth[~tested], features[tested])
         count = len(self.scenes)
-        scores, chance = [], truth[:count].mean(0)
+        scores, chance = [], np.array(list(map(chance_precision, truth[:count].T)))
         for name, own, true in zip(self._names, confidence[:count].T, truth[:count].T, strict=True):
             ranking = Ranking(own, true, resampled(count))
             scores.append(ranking.average_precision())

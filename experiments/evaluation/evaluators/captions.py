@@ -29,7 +29,6 @@ class Captions(Evaluator):
         self.scenes = [scene for scene in self.scenes if labels[scene].get("captions")]
         self._references = [labels[scene]["captions"] for scene in self.scenes]
         self._model = HubCaptioner(study.settings.captioner)
-        self.over = f"{len(self.scenes):,} scenes"
         self.notes += [
             f"By {self._model.version}, which was not adapted to these pictures.",
             "A public captioner may have been trained on these photos, as most were on COCO's.",

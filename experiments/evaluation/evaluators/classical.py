@@ -18,7 +18,6 @@ class Classical(Evaluator):
         self.scenes = choose_gallery(study.scenes, study.settings.classical_scenes)
         if not self.scenes:
             raise NotRunError("it was not asked for")
-        self.over = f"{len(self.scenes):,} scenes"
         self.notes.append(
             "raf, taf and twf are phase retrieval, which is not made for a linear camera: their failure is no evidence "
             "of privacy."

@@ -16,7 +16,7 @@ from optibench.experiments.evaluation.gallery import spread
 from optibench.experiments.evaluation.pictures import Pictures
 from optibench.experiments.evaluation.results import Learning
 from optibench.experiments.metrics.bootstrap import mean_of, resampled_pairs
-from optibench.experiments.metrics.ranking import Ranking, fold_accuracy
+from optibench.experiments.metrics.ranking import Ranking, chance_precision, fold_accuracy
 from optibench.experiments.networks.faces import AdaFace, DlibResNet, FaceFinder, Recogniser
 from optibench.experiments.networks.faces.finding import covering
 
@@ -38,7 +38,7 @@ class Faces(Evaluator):
         self._sides = np.array([[pair["first"], pair["second"]] for pair in scenes.pairs])
         people = np.vectorize(lambda scene: scenes.labels[scene]["identity"], [object])(self._sides)
         self._weights = resampled_pairs(people)
-        self.over = f"{len(people):,} pairs of {len(np.unique(people)):,} people"
+        self._over = f"{len(people):,} pairs of {len(np.unique(people)):,} people"
         models: list[Recogniser] = [DlibResNet(folder)]
         if study.settings.adaface:
             models.append(AdaFace(study.settings.adaface))
@@ -50,6 +50,10 @@ class Faces(Evaluator):
             f"By {' and '.join(model.version for model in models)}, with each face aligned by its original.",
             "Against clear, one face of each pair is an original. Intervals are over people.",
         ]
+
+    @property
+    def over(self) -> str:
+        return self._over
 
     def score(self, pictures: Pictures) -> Iterator[Finding]:
         view = pictures.view.facts
@@ -65,7 +69,7 @@ class Faces(Evaluator):
                     self.not_run["Trained face embedding"] = str(error)
         finder = next(iter(self._finders.values()))
 
-        def find(some: list[int]) -> list[bool]:
+        def find(some: list[int]) -> list[np.bool]:
             return [covering(finder.boxes(each), np.array(each.shape[1::-1]) / 2).any() for each in pictures.take(some)]
 
         found = dict(zip(self.scenes, pictures.map("Finding faces", 1, self.scenes, find), strict=True))
@@ -85,7 +89,7 @@ class Faces(Evaluator):
             raise NotRunError("it was not asked for")
         if (fewest := min(map(len, taught))) < _LEAST_TAUGHT:
             raise NotRunError(f"it needs {_LEAST_TAUGHT} faces of other people, and has {fewest}")
-        private, clear = {}, {}
+        private, clear = dict[int, Array](), dict[int, Array]()
         for half, others in enumerate(taught):
             if not (own := study.scenes.having("identity", study.scenes.halves[half])):
                 continue
@@ -119,7 +123,7 @@ class Faces(Evaluator):
     def _verify(self, how: str, confidence: Array) -> Iterator[Finding]:
         ranking, share = Ranking(confidence, self._same, self._weights), float(self._same.mean())
         yield Score("AUC", ranking.auc(), 0.5, how)
-        yield Score("AP", ranking.average_precision(), share, how)
+        yield Score("AP", ranking.average_precision(), chance_precision(self._same), how)
         accuracy = fold_accuracy(confidence, self._same, self._folds, self._weights)
         yield Score("accuracy", accuracy, max(share, 1 - share), how)
         yield Score("true accepts at 1 %", ranking.true_accepts(_FALSE_ACCEPTS), _FALSE_ACCEPTS, how)

@@ -133,10 +133,8 @@ def test_a_consumer_cameras_pictures_of_a_screen_are_registered_and_attacked(cli
     blur = Blur(torch.from_numpy(scene_kernel(psf.image, capture.footprint.linear)), CAT.shape[:2], capture.view)
     restored = least_squares(torch.from_numpy(capture.develop(capture.view)), blur, 1e-3).permute(1, 2, 0)
     assert relative_l2(restored, LIGHT) < 0.7 * relative_l2(np.asarray(capture), LIGHT)
-    assert (
-        "reconstruction"
-        in json.loads(cli("report", tmp_path / "run.h5", "--no-captions", "--json")[1])["conditions"][0]
-    )
+    scored = json.loads(cli("evaluate", tmp_path / "run.h5", "--only", "reconstruction", "--json")[1])
+    assert scored["views"][1]["headline"]["Reconstruction"]["attack"] == "total variation"
 
 
 def test_pictures_that_are_cropped_to_their_scenes_go_by_name_or_in_order(cli, tmp_path):
@@ -150,7 +148,9 @@ def test_pictures_that_are_cropped_to_their_scenes_go_by_name_or_in_order(cli, t
     with ob.Run.open(tmp_path / "run.h5") as run:
         assert all(np.array_equal(to_srgb(np.asarray(run.capture(0, s))), run.scene(s)) for s in range(5))
     assert cli("report", tmp_path / "run.h5", "--no-captions")[0] == 0
-    assert "no attack was run" in (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert "Deconvolution on camera: it has no PSF" in (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert cli("report", tmp_path / "run.h5", "--shareable")[0] == 0
+    assert "image/png" not in (tmp_path / "run.shareable.html").read_text(encoding="utf-8")
     assert import_run(folder, tmp_path / "bare.h5")["complete"]
     assert "import it with --scenes" in cli("report", tmp_path / "bare.h5", "--no-captions")[2]
     Image.new("RGB", (64, 20)).save(folder / "IMG_8.png")

@@ -14,9 +14,16 @@ from optibench.core.errors import InputError
 from optibench.core.optics import blur_diameter
 from optibench.experiments.capture import Plan, run_plan
 from optibench.experiments.datasets import EXAMPLE_PHOTOS
+from optibench.experiments.evaluation import Settings, evaluate
 from optibench.workflows.init import init
-from optibench.workflows.reporting import report
 from peers import relative_l2
+
+
+def attack_gain(run_file):
+    """In dB, on the first condition."""
+    (section,) = evaluate(run_file, Settings(only="reconstruction", baselines=False, gallery=0)).sections
+    before, after, *_ = (entry.value for entry in section.entries if entry.metric == "PSNR, dB")
+    return after - before
 
 
 @pytest.fixture
@@ -76,8 +83,7 @@ def test_physical_scenes_come_first_and_have_the_flat_mirrors_original(lab, out,
         assert blurred.mean() == pytest.approx(flat.mean(), rel=0.05)
         assert np.abs(np.diff(blurred)).max() < 0.5 * np.abs(np.diff(flat)).max()
         assert relative_l2(blurred, flat) < 0.5 * relative_l2(other, flat)
-    attacked = report(out, lab / "report.html", None)["conditions"][0]
-    assert attacked["reconstruction"]["psnr"] > attacked["capture"]["psnr"]
+    assert attack_gain(out) > 0
 
 
 def test_a_bench_without_a_screen_takes_physical_scenes(plan, calibrated, out):
@@ -131,8 +137,7 @@ def test_a_simulated_run_is_like_the_benchs(run_file, calibrated, tmp_path, monk
         )  # the ideal lens is not the mirror's
         noise = [np.std(run.capture(c, 1, 0).develop() - run.capture(c, 1, 1).develop()) / np.sqrt(2) for c in (0, 1)]
     assert noise == pytest.approx([np.sqrt(expected.mean() / (9 * 8400 * share)) for share in (1, 0.25)], rel=0.15)
-    attacked = report(tmp_path / "run.h5", tmp_path / "report.html", None)["conditions"][0]
-    assert attacked["reconstruction"]["psnr"] > attacked["capture"]["psnr"] + 6
+    assert attack_gain(tmp_path / "run.h5") > 6
 
 
 @pytest.mark.parametrize(
