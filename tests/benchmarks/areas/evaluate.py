@@ -5,6 +5,7 @@ import io
 import json
 from functools import partial
 
+import dlib
 import numpy as np
 import torch
 from pycocoevalcap.bleu.bleu import Bleu
@@ -12,15 +13,18 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
-from benches import SHARED_DATA
+from benches import DLIB_MODELS, SHARED_DATA
 from benchmarks.measure import at_least, at_most, race
 from optibench.core.lens import Lens
 from optibench.core.optics import Blur, Optics
 from optibench.core.resampling import to_linear, to_srgb
 from optibench.core.types import Roi
 from optibench.experiments.attacks import METHODS, least_squares, total_variation
-from optibench.experiments.datasets import read_photo
+from optibench.experiments.datasets import Source, read_photo
 from optibench.experiments.metrics import fidelity, score_captions
+from optibench.experiments.metrics.ranking import fold_accuracy
+from optibench.experiments.networks.faces import DlibResNet, FaceFinder
+from optibench.experiments.networks.faces.dlib_resnet import FILE
 from peers import gaussian_error, plain_least_squares
 
 LENSES = [{(2, 0): 1.2e-6}, {(2, 0): 1.5e-6, (2, -2): 0.5e-6, (3, 1): 0.2e-6}, {(2, -2): 0.9e-6, (3, -3): 0.3e-6}]
@@ -29,6 +33,7 @@ LENSES = [{(2, 0): 1.2e-6}, {(2, 0): 1.5e-6, (2, -2): 0.5e-6, (3, 1): 0.2e-6}, {
 def rows(full):
     yield from captions()
     yield from inversion(12 if full else 8)
+    yield from faces()
     yield from flows(20 if full else 4)
 
 
@@ -94,6 +99,31 @@ def inversion(photos):
     print(f"       the least gain is {min(gains):.1f} dB")
     yield at_least(f"dB over least squares at its best penalty, mean of {photos} photos", np.mean(gains), 1)
     yield at_least("times as fast as its 300 CG steps, median", np.median(speeds), 3)
+
+
+def faces():
+    """LFW's pairs as they are, through the evaluator's own alignment and recogniser; and dlib's own beside it."""
+    listed = Source(
+        format="lfw", photos=SHARED_DATA / "lfw" / "lfw-deepfunneled", labels=SHARED_DATA / "lfw" / "pairs.txt"
+    ).read()
+    finder, model, pairs = FaceFinder(DLIB_MODELS), DlibResNet(DLIB_MODELS), listed.shared["pairs"]
+    photos = (scene.read()[0] for scene in listed.scenes)
+    aligned = [model.align(photo, finder.landmarks(photo)) for photo in photos]
+    embeddings = np.concatenate([model.embed(aligned[start : start + 32]) for start in range(0, len(aligned), 32)])
+    found = dict(zip((scene.name for scene in listed.scenes), embeddings, strict=True))
+    confidence = -np.array([np.linalg.norm(found[pair["first"]] - found[pair["second"]]) for pair in pairs])
+    same, folds = (np.array([pair[key] for pair in pairs]) for key in ("same", "fold"))
+    generator, once = np.random.default_rng(0), np.ones((1, len(pairs)))
+    shuffled = np.mean([fold_accuracy(confidence, generator.permutation(same), folds, once) for _ in range(20)])
+    yield at_least(
+        f"10-fold accuracy on {len(pairs)} clear pairs", fold_accuracy(confidence, same, folds, once)[0], 0.98
+    )
+    yield at_most("its distance from chance with shuffled labels, mean of 20", abs(shuffled - 0.5), 0.02)
+    own = dlib.face_recognition_model_v1(str(DLIB_MODELS / FILE))
+    ours, theirs = race(
+        lambda: model.embed(aligned[:32]), lambda: own.compute_face_descriptor(aligned[:32]), rounds=3, calls=1
+    )
+    yield at_least("embedding faces, times as fast as dlib", theirs / ours, 2)
 
 
 def flows(trials):
