@@ -65,5 +65,7 @@ class Cache:
         file, array = self._file(key), np.asarray(value)
         file.parent.mkdir(parents=True, exist_ok=True)
         np.save(temporary := file.with_stem(f"{key}.{ranks().process_index}.{getpid()}"), array, allow_pickle=False)
-        temporary.replace(file)
+        with suppress(PermissionError):  # on Windows, another process has written the same and is reading it
+            temporary.replace(file)
+        temporary.unlink(missing_ok=True)
         return array

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from optibench.core.resampling import to_srgb
 from optibench.core.types import Array
 from optibench.experiments.evaluation.cache import Cache, digest
-from optibench.experiments.evaluation.views import View
+from optibench.experiments.evaluation.view import View
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, product
 from pathlib import Path
 
-from accelerate.utils import broadcast_object_list
+from accelerate.utils import broadcast_object_list, gather_object
 
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import ModelUnavailableError
@@ -15,6 +15,8 @@ from optibench.core.types import FilePath, Progress, silent, tracked
 from optibench.core.version import VERSION
 from optibench.experiments.attacks.deconvolution import BEST
 from optibench.experiments.evaluation.cache import Cache
+from optibench.experiments.evaluation.captured import compared
+from optibench.experiments.evaluation.comparison import make_views
 from optibench.experiments.evaluation.evaluator import Evaluator, NotRunError, Study, choose_evaluators
 from optibench.experiments.evaluation.gallery import choose_gallery, typical_face_width, write_gallery
 from optibench.experiments.evaluation.pictures import Pictures
@@ -23,7 +25,6 @@ from optibench.experiments.evaluation.results import NotRun, Results, folder_of
 from optibench.experiments.evaluation.scenes import Scenes
 from optibench.experiments.evaluation.sections import Tally
 from optibench.experiments.evaluation.settings import Settings
-from optibench.experiments.evaluation.views import compared, make_views
 from optibench.experiments.networks.running import ranks
 
 
@@ -63,14 +64,7 @@ def evaluate(run_file: FilePath, settings: Settings | None = None, progress: Pro
 def _score(
     study: Study, plain: list[Pictures], chosen: dict[type[Evaluator], bool], folder: Path, results: Results
 ) -> None:
-    tallies = []
-    for kind, asked in chosen.items():
-        try:
-            if not asked:
-                raise NotRunError("it was not asked for")
-            tallies.append(Tally(kind(study)))
-        except (NotRunError, ModelUnavailableError) as error:
-            _skipped(results, kind.title, str(error))
+    tallies = [Tally(made) for kind, asked in chosen.items() if (made := _prepared(kind, asked, study, results))]
     restorers = Restorers(study.settings.restorer, study.networks, study.progress)
     attacks: dict[str, Callable[[Pictures], Pictures]] = {
         "Deconvolution": partial(deconvolved, method=BEST),
@@ -101,6 +95,19 @@ def _score(
     if ranks().is_main_process:
         results.face_width = typical_face_width(study)
         results.gallery = write_gallery(study, every, folder / "gallery")
+
+
+def _prepared(kind: type[Evaluator], asked: bool, study: Study, results: Results) -> Evaluator | None:
+    """If one process cannot load a model, all leave its evaluator out, or they would wait for each other."""
+    evaluator, failures = None, []
+    try:
+        if not asked:
+            raise NotRunError("it was not asked for")
+        evaluator = kind(study)
+    except (NotRunError, ModelUnavailableError) as error:
+        failures.append(NotRun(what=kind.title, why=str(error), unavailable=isinstance(error, ModelUnavailableError)))
+    results.not_run += (failures := gather_object(failures))[:1]
+    return None if failures else evaluator
 
 
 def _skipped(results: Results, what: str, why: str, view: str | None = None) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -72,9 +72,12 @@ class Noise(NamedTuple):
         return float(np.sqrt(np.mean(self.floor + self.slope * _GREY)))
 
 
-def blurred(photo: Array, kernel: Array, view: Roi) -> Array:
-    light = torch.from_numpy(to_linear(photo)).permute(2, 0, 1)
-    return Blur(torch.from_numpy(kernel), (len(photo), photo.shape[1]), view)(light).numpy()
+def blurred(photo: Array, kernel: Array, margin: int = 0, black_beyond: bool = True) -> Array:
+    """Linear light, with a margin around the photo. If that is not black beyond its edge, it is mirrored there."""
+    beyond = 0 if black_beyond else margin + kernel.shape[-1] // 2
+    light = np.pad(to_linear(photo).transpose(2, 0, 1), [(0, 0), *[(beyond, beyond)] * 2], "symmetric")
+    view = Roi(beyond, beyond, *photo.shape[:2]).grown(margin)
+    return Blur(torch.from_numpy(kernel), (light.shape[1], light.shape[2]), view)(torch.from_numpy(light)).numpy()
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +85,7 @@ class Blurred:
     kernel: Array
     noise: Noise
     margin: int
+    black_beyond: ClassVar[bool] = True
 
     @classmethod
     def defocus(cls, diameter: float, noise: Noise) -> "Blurred":
@@ -95,11 +99,20 @@ class Blurred:
         return digest(self.kernel, *self.noise, self.margin)
 
     def record(self, photo: Array, generator: np.random.Generator) -> Recording:
-        scene = Roi(0, 0, *photo.shape[:2])
-        light = blurred(photo, self.kernel, scene.grown(self.margin))
+        light = blurred(photo, self.kernel, self.margin, self.black_beyond)
         floor, slope = np.array(self.noise, np.float32)[..., None, None]
         light = light + np.sqrt(floor + slope * light.clip(0)) * generator.standard_normal(light.shape, np.float32)
-        return Recording(light, Roi(self.margin, self.margin, *scene.shape), self.kernel)
+        return Recording(light, Roi(self.margin, self.margin, *photo.shape[:2]), self.kernel, self.black_beyond)
+
+
+class BlurredInRoom(Blurred):
+    """Where a scene goes on beyond its edge."""
+
+    black_beyond = False
+
+    @cached_property
+    def key(self) -> str:
+        return digest(super().key, "in a room")
 
 
 @dataclass(frozen=True)

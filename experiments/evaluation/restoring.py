@@ -14,7 +14,7 @@ from optibench.experiments.evaluation.cache import digest
 from optibench.experiments.evaluation.evaluator import NotRunError
 from optibench.experiments.evaluation.pictures import Pictures
 from optibench.experiments.evaluation.results import Learning
-from optibench.experiments.evaluation.views import View
+from optibench.experiments.evaluation.view import View
 from optibench.experiments.networks.running import precision, ranks
 
 NETWORK = "restoration network"

@@ -108,9 +108,12 @@ class Learning(BaseModel):
 
 
 class NotRun(BaseModel):
+    """`unavailable` is an evaluator whose model or extra could not be had, and may be another time."""
+
     what: str
     why: str
     views: list[str] = []
+    unavailable: bool = False
 
 
 class Shown(Found):

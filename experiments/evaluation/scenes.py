@@ -27,13 +27,11 @@ class Scenes:
         self.shapes: dict[int, Shape] = dict(enumerate(map(tuple, run.scene_shapes.tolist())))
         self._longest = int(run.scene_shapes.max())
         names = {_stem(name) for name in run.scene_names}
-        people = {labels["identity"] for labels in self.labels.values() if "identity" in labels}
+        people = {labels["identity"].casefold() for labels in self.labels.values() if "identity" in labels}
         seen = set(self.keys.values())
         for source in train:
-            photos = [p for p in source.read().scenes if _stem(p.name) not in names]
-            for photo in tracked(
-                [p for p in photos if p.labels.get("identity") not in people][:most], "Reading other photos", progress
-            ):
+            photos = [p for p in source.read().scenes if _stem(p.name) not in names and not _people(p) & people]
+            for photo in tracked(photos[:most], "Reading other photos", progress):
                 pixels, labels = photo.read(self._longest)
                 if (key := digest(pixels)) not in seen:
                     seen.add(key)
@@ -85,3 +83,9 @@ class Scenes:
 
 def _stem(name: str) -> str:
     return PurePosixPath(name).stem.casefold()
+
+
+def _people(photo: Scene) -> set[str]:
+    """Whom it may show. A plain folder has no labels, but faces lie in a person's folder or begin with the name."""
+    marks = photo.labels.get("identity", ""), photo.file.parent.name, photo.file.stem.rpartition("_")[0]
+    return {mark.casefold() for mark in marks}

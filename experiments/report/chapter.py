@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from optibench.core.storage.run import Run
 from optibench.experiments.evaluation.results import Entry, Found, Results, ViewFacts, folder_of
-from optibench.experiments.report import plots, tables
+from optibench.experiments.report import plots, tables, words
 from optibench.experiments.report.figures import psf_figure
 from optibench.experiments.report.files import Files, data_url
 
@@ -35,14 +35,16 @@ class Chapter:
             view.name: None if shareable else files.figure(f"{prefix}psf-{view.condition}", self._psfs(view))
             for view in self.lenses
         }
-        self.curves = {}
+        self.curves, labels = {}, {view.name: words.label(view) for view in results.views}
         files.table(f"{prefix}headline", self.headline)
         for section in results.sections:
             stem = prefix + re.sub(r"\W+", "-", section.title.lower())
             self.curves[section.title] = files.figure(stem, plots.curves_figure(results, section))
             if section.entries:
                 files.table(f"{stem}-scores", tables.section_sheet(results, section))
-            if texts := [[self._scene(r.scene), r.view, r.way, r.text] for r in section.remarks if self._shows(r)]:
+            if texts := [
+                [self._scene(r.scene), labels[r.view], r.way, r.text] for r in section.remarks if self._shows(r)
+            ]:
                 files.table(f"{stem}-texts", tables.Sheet(["Scene", "View", "After", "Text"], sorted(texts)))
 
     def gaps(self, lens: ViewFacts) -> Iterator[Gap]:

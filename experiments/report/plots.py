@@ -23,7 +23,11 @@ def trade_off_figure(runs: Sequence[tuple[str, Results]]) -> Figure | None:
     """Each utility that is kept against each attack's success, for every view of every run."""
     sections = {section.title: section for _, results in runs for section in results.sections}
     views = [
-        (f"{name}: " * (len(runs) > 1) + words.label(view), view, results.headline(view.name))
+        (
+            f"{name}: " * (len(runs) > 1) + words.circumstances(view, results.face_width),
+            view,
+            results.headline(view.name),
+        )
         for name, results in runs
         for view in results.views
     ]

@@ -50,7 +50,8 @@ def metrics_of(section: Section) -> list[str]:
 
 def rows_of(results: Results, section: Section) -> Iterator[Row]:
     """One for each view and each way to score it, with an entry or None for each metric."""
-    labels, ways = {view.name: words.label(view) for view in results.views}, dict[tuple[str, str], dict[str, Entry]]()
+    attack, ways = section.kind == "attack", dict[tuple[str, str], dict[str, Entry]]()
+    labels = {v.name: words.circumstances(v, results.face_width) if attack else words.label(v) for v in results.views}
     for entry in section.entries:
         ways.setdefault((entry.view, entry.way), {})[entry.metric] = entry
     for (view, way), entries in ways.items():
@@ -102,11 +103,12 @@ def scores_sheet(runs: Sequence[tuple[str, Results]]) -> Sheet:
 def curves_sheet(runs: Sequence[tuple[str, Results]]) -> Sheet:
     rows: list[list[Cell]] = []
     for name, results in runs:
+        labels = {view.name: words.label(view) for view in results.views}
         for section in results.sections:
             for line in section.curves:
-                start = [name, section.title, line.name, line.view, line.way]
+                start = [name, section.title, line.name, labels[line.view], line.way]
                 rows += [[*start, x, y] for x, y in zip(line.x, line.y, strict=True)]
         for each in results.learning:
-            start = [name, each.name, each.metric, each.view, each.key]
+            start = [name, each.name, each.metric, labels[each.view], each.key]
             rows += [[*start, x, y] for x, y in zip(each.steps, each.values, strict=True)]
     return Sheet(["run", "evaluator", "curve", "view", "way", "x", "y"], rows)

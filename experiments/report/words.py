@@ -33,12 +33,16 @@ def noise(view: ViewFacts) -> str:
     return "–" if view.noise is None else f"{100 * view.noise:.2g} %"
 
 
+def circumstances(view: ViewFacts, face_width: float | None) -> str:
+    """A view's label, with what its privacy depends on."""
+    known = [view.noise and f"noise {noise(view)}", face_width and view.hides and f"faces of {face_width:.0f} px"]
+    return "; ".join([label(view), *(text for text in known if isinstance(text, str))])
+
+
 def headline_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     """`Results.summary()` for a terminal."""
-    face = f"; faces of {summary['face_width']:.0f} pixels" if summary["face_width"] else ""
     for view in filter(lambda view: view["headline"], summary["views"]):
-        facts = ViewFacts(**view)
-        yield label(facts) + f"; noise {noise(facts)}" * bool(facts.noise) + face * facts.hides
+        yield circumstances(ViewFacts(**view), summary["face_width"])
         for title, figures in view["headline"].items():
             entry = Entry(view=view["name"], **figures)
             yield f"  {title}, {entry.metric}: {stated(entry)}" + f", by {entry.way}" * bool(entry.way)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -40,7 +41,9 @@ class Checkpoints:
         states: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key in [key for key in tensors if key.startswith(_OPTIMIZER)]:
             _, index, name = key.split("/")
-            states[int(index)][name] = tensors.pop(key).clone()  # so that the file is not held open
+            saved, like = tensors.pop(key), self._optimizer.param_groups[0]["params"][int(index)]
+            # A fused step takes each moment to lie in memory as its parameter does.
+            states[int(index)][name] = (torch.empty_like(like) if name != "step" else torch.zeros(())).copy_(saved)
         self._model.load_state_dict(tensors)
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": states})
         return about["step"], about["history"]

@@ -75,8 +75,6 @@ def train(
         validate: Figures for the learning curve. Under `torchrun` the first process alone calls it.
     """
     state, folder = ranks(), Path(folder)
-    if recipe.batch % state.num_processes:
-        raise InputError(f"a batch of {recipe.batch} cannot be shared evenly among {state.num_processes} processes")
     learning = [parameter for parameter in model.to(state.device).parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(learning, recipe.rate, weight_decay=recipe.decay, fused=True)
     kept = Checkpoints(folder, model, optimizer, json.loads(json.dumps({**(config or {}), **recipe.model_dump()})))
@@ -85,6 +83,8 @@ def train(
     if start == recipe.steps:
         model.eval()
         return history
+    if recipe.batch < state.num_processes:
+        raise InputError(f"{task}: a batch of {recipe.batch} is too small for {state.num_processes} processes")
 
     mixed = {torch.bfloat16: "bf16", torch.float16: "fp16", None: "no"}[half_type()]
     accelerator = Accelerator(cpu=state.device.type == "cpu", mixed_precision=mixed)
@@ -118,7 +118,7 @@ def train(
             torch.manual_seed(int(draws[0].spawn(1)[0].integers(1 << 62)))
             batch = send_to_device(default_collate(list(map(example, draws))), state.device)
             shared.train()
-            value = loss(shared, batch)
+            value = loss(shared, batch) * (len(own) * state.num_processes / recipe.batch)  # shares may differ
             accelerator.backward(value)
             accelerator.clip_grad_norm_(learning, recipe.clip)
             for group in optimizer.param_groups:

@@ -24,7 +24,7 @@ def report(
 ) -> dict[str, Any]:
     """Write the page, and return the first run's main figures, with every run's in `runs`.
 
-    A run is evaluated first if it never was, if it has grown since, or if `changes` alter its settings.
+    A run is evaluated first if it never was, has grown since or lacked a model, or if `changes` alter its settings.
     """
     check_report(out, figures)
     files = list({Path(run).resolve(): Path(run) for run in as_list(runs)}.values())
@@ -57,6 +57,7 @@ def _current(run_file: Path, summary: Mapping[str, Any], changes: Mapping[str, A
         results
         and results.is_of(summary)
         and results.settings == settings.stored()
+        and not any(each.unavailable for each in results.not_run)
         and all((folder / "gallery" / shown.file).exists() for shown in results.gallery)
     ):
         return results

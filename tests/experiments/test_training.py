@@ -22,7 +22,10 @@ TRUTH = np.float32([[1, -2, 0.5]])
 
 def fit(folder, dropout=0.0, dies_at=None, **recipe):
     torch.manual_seed(0)
-    model = nn.Sequential(nn.Linear(3, 16), nn.Dropout(dropout), nn.Linear(16, 1))
+    model = nn.Sequential(
+        nn.Linear(3, 16), nn.Dropout(dropout), nn.Unflatten(1, (4, 2, 2)), nn.Conv2d(4, 1, 2), nn.Flatten()
+    )
+    model.to(memory_format=torch.channels_last)  # which a checkpoint's tensors are not
 
     def example(generator):
         x = generator.normal(size=3).astype(np.float32)
@@ -38,7 +41,7 @@ def fit(folder, dropout=0.0, dies_at=None, **recipe):
     def loss(network, batch):
         return (network(batch[0]) - batch[1]).square().mean()
 
-    recipe = Recipe(**{"steps": 60, "batch": 8, "rate": 0.05, "checks": 6} | recipe)
+    recipe = Recipe(**{"steps": 60, "batch": 7, "rate": 0.05, "checks": 6} | recipe)
     return model, train(
         model, example, loss, recipe, folder, config={"width": 16}, validate=validate, progress=progress
     )

@@ -5,12 +5,15 @@ import h5py
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from benches import DLIB_MODELS, torchrun
 from optibench import Run
 from optibench.core.errors import InputError
+from optibench.core.resampling import to_linear
 from optibench.core.types import silent
-from optibench.experiments.datasets import EXAMPLE_PHOTOS, Source
+from optibench.experiments.capture import import_run
+from optibench.experiments.datasets import EXAMPLE_PHOTOS, Source, find_photos, read_photo
 from optibench.experiments.evaluation import Evaluator, Score, Settings, evaluate, restoring
 from optibench.experiments.evaluation.protections import Blurred, LowResolution, Noise
 from optibench.experiments.evaluation.scenes import Scenes
@@ -90,13 +93,16 @@ def test_no_attacker_learns_from_whom_it_is_tested_on(simulate, crops, tmp_path)
         Source(format="lfw", photos=tmp_path / "faces", labels=tmp_path / n) for n in ("pairs.txt", "more.txt")
     )
     with Run.open(simulate(listed)) as run:
-        scenes = Scenes(run, run.captured(0), [more, Source(photos=tmp_path / "copies")], 100, silent)
+        scenes = Scenes(
+            run, run.captured(0), [more, *(Source(photos=tmp_path / n) for n in ("copies", "faces"))], 100, silent
+        )
         people = [
-            sorted({scenes.labels[scene]["identity"] for scene in own}) for own in (*scenes.halves, scenes.others)
+            sorted({scenes.labels[scene].get("identity", "P7") for scene in own})
+            for own in (*scenes.halves, scenes.others)
         ]
     assert not set(people[0]) & set(people[1])
     assert {"P2", "P3", "P4"} <= set(people[0])
-    assert (people[2], len(scenes.others)) == (["P6", "P7"], 3)
+    assert (people[2], len(scenes.others)) == (["P6", "P7"], 4)
 
 
 def test_results_are_kept_by_content(bench_run, tmp_path, monkeypatch):
@@ -133,6 +139,22 @@ def test_repeats_are_averaged_and_the_noise_is_stated(simulate):
     assert once.views[1].noise == pytest.approx(np.sqrt(0.18 / (9 * 8400 * 0.05)), rel=0.15)
     assert four.views[1].noise == pytest.approx(once.views[1].noise / 2, rel=0.1)
     assert four.headline("lens, 5%")["Reconstruction"].value > once.headline("lens, 5%")["Reconstruction"].value + 0.02
+
+
+@pytest.mark.parametrize("beyond", ["constant", "reflect"])
+def test_imported_pictures_are_attacked_whatever_their_exposure_and_surroundings(tmp_path, beyond):
+    psf, scenes = gaussian_filter(np.pad([[1.0]], 12), 3), Source(photos=EXAMPLE_PHOTOS)
+    np.save(tmp_path / "psf.npy", psf)
+    (tmp_path / "camera").mkdir()
+    for exposure, file in zip((0.3, 0.5, 0.4, 1, 0.6), find_photos(EXAMPLE_PHOTOS), strict=True):
+        light = gaussian_filter(to_linear(read_photo(file, 96)), (3, 3, 0), mode=beyond) * exposure * (1, 0.9, 0.7)
+        noise = np.random.default_rng(0).normal(0, 1e-4, light.shape)
+        np.save(tmp_path / "camera" / f"{file.stem}.npy", light + noise)
+    import_run(tmp_path / "camera", tmp_path / "run.h5", scenes=scenes, psf=tmp_path / "psf.npy", scene_size=96)
+    found = figures(evaluate(tmp_path / "run.h5", Settings(**QUICK)), "Reconstruction", "PSNR, dB")
+    restored = found["camera", "total variation"].value
+    assert restored > max(found["camera", ""].value + 3, 25)
+    assert restored == pytest.approx(found["camera, by its PSF", "total variation"].value, abs=1.5)
 
 
 def test_the_baselines():

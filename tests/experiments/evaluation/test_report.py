@@ -14,6 +14,7 @@ from PIL import Image
 from optibench import Run
 from optibench.core.errors import InputError
 from optibench.core.resampling import to_srgb
+from optibench.core.storage.run import Event
 from optibench.experiments.datasets import EXAMPLE_PHOTOS
 from optibench.experiments.evaluation import Evaluator, Score, Settings, evaluate
 from optibench.experiments.report.tables import Sheet
@@ -33,12 +34,20 @@ def rows_of(file):
         return list(csv.DictReader(opened))
 
 
-def test_the_page_is_whole_and_a_shareable_one_shows_only_captures(bench_run, tmp_path, tiny_captioner):
+def test_the_page_is_whole_and_a_shareable_one_shows_only_captures(bench_run, tmp_path, tiny_captioner, monkeypatch):
     out, files = tmp_path / "report.html", tmp_path / "report.files"
+    suspect = Event(0, "suspect", "from astronaut.jpg to cat.jpg")
+    monkeypatch.setattr(Run, "events", lambda run: [suspect])
     page, summary = page_of(bench_run, out, captioner=tiny_captioner)
     assert set(re.findall(r'(?:src|href)="([^;"]*)', page)) == {"data:image/png", "data:image/svg+xml"}
     assert "undoes the privacy" in page[: page.index("<h2>")]
-    for text in ("Simulated bench", "example (simulated)", "From simulation to the bench", "Faces: no scene is"):
+    for text in (
+        "Simulated bench",
+        "example (simulated)",
+        "From simulation to the bench",
+        "Faces: no scene is",
+        suspect.text,
+    ):
         assert text in page
     strongest = summary["views"][1]["headline"]["Reconstruction"]
     assert f"<b>{strongest['value']:.3f}</b>" in page
@@ -66,10 +75,15 @@ def test_without_a_captioner_the_page_says_so_and_the_rest_stands(simulate, tmp_
     monkeypatch.setattr(transformers.AutoProcessor, "from_pretrained", offline)
     if lacking == "extra":
         monkeypatch.setitem(sys.modules, "transformers", None)
-    page, summary = page_of(simulate(EXAMPLE_PHOTOS, scene_size=32), tmp_path / "r.html", captioner="some/model")
+    run, results = simulate(EXAMPLE_PHOTOS, scene_size=32), tmp_path / "run.evaluation" / "results.json"
+    page, summary = page_of(run, tmp_path / "r.html", captioner="some/model")
     assert cause in page
     assert cause in summary["not_run"][0]["why"]
     assert page.count("<figure>") == 15
+    assert "some/model" not in page_of(run, tmp_path / "r.html", shareable=True, captioner="some/model")[0]
+    before = results.stat().st_mtime_ns
+    report(run, tmp_path / "r.html")
+    assert results.stat().st_mtime_ns > before
 
 
 def test_an_unfinished_run_is_evaluated_again_when_it_has_grown(simulate, tmp_path):
