@@ -110,7 +110,10 @@ def _prepared(kind: type[Evaluator], asked: bool, study: Study, results: Results
     return None if failures else evaluator
 
 
-def _skipped(results: Results, what: str, why: str, view: str | None = None) -> None:
-    if not (same := [each for each in results.not_run if (each.what, each.why) == (what, why)]):
-        results.not_run += (same := [NotRun(what=what, why=why)])
-    same[0].views += [view] if view and view not in same[0].views else []
+def _skipped(results: Results, what: str, why: str, view: str) -> None:
+    """Views that lack the same for the same reason are listed together."""
+    for each in results.not_run:
+        if (each.what, each.why) == (what, why):
+            each.views = list(dict.fromkeys([*each.views, view]))
+            return
+    results.not_run.append(NotRun(what=what, why=why, views=[view]))

@@ -148,7 +148,9 @@ def test_pictures_that_are_cropped_to_their_scenes_go_by_name_or_in_order(cli, t
     with ob.Run.open(tmp_path / "run.h5") as run:
         assert all(np.array_equal(to_srgb(np.asarray(run.capture(0, s))), run.scene(s)) for s in range(5))
     assert cli("report", tmp_path / "run.h5", "--no-captions")[0] == 0
-    assert "Deconvolution on camera; 16 × 16 pixels: it has no PSF" in (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert "Deconvolution on camera; 16 × 16 pixels: it has no PSF" in (tmp_path / "run.html").read_text(
+        encoding="utf-8"
+    )
     assert cli("report", tmp_path / "run.h5", "--shareable")[0] == 0
     assert "image/png" not in (tmp_path / "run.shareable.html").read_text(encoding="utf-8")
     assert import_run(folder, tmp_path / "bare.h5")["complete"]

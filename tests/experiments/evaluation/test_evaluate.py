@@ -18,6 +18,7 @@ from optibench.experiments.evaluation import Evaluator, Score, Settings, evaluat
 from optibench.experiments.evaluation.protections import Blurred, LowResolution, Noise
 from optibench.experiments.evaluation.scenes import Scenes
 from optibench.experiments.metrics import mean_of
+from standins.adaface import adaface_checkpoint
 
 QUICK = {"only": "reconstruction", "baselines": False, "gallery": 1}
 
@@ -179,6 +180,29 @@ def test_faces_are_recognised_where_none_is_found(simulate, data, tmp_path):
     assert auc["lens", "dlib"].value + 0.1 < results.headline("lens")["Faces"].value > 0.9
     assert auc["lens", "total variation, dlib trained, against clear"].value > 0.85
     assert len(results.learning) == 4
+
+
+def test_both_recognisers_on_a_list_like_calfws(simulate, tmp_path):
+    (tmp_path / "faces").mkdir()
+    for name, left in (("astronaut", 52), ("photographer", 50)):
+        for n in (1, 2):
+            Image.fromarray(read_photo(EXAMPLE_PHOTOS / f"{name}.jpg", 256)[n : 120 + n, left : left + 120]).save(
+                tmp_path / "faces" / f"{name}_{n}.png"
+            )
+    pairs = [
+        ("astronaut_1", "astronaut_2", 1),
+        ("photographer_1", "photographer_2", 2),
+        ("astronaut_1", "photographer_2", 0),
+    ]
+    (tmp_path / "pairs.txt").write_text("".join(f"{a}.png {label}\n{b}.png {label}\n" for a, b, label in pairs))
+    run = simulate({"format": "calfw", "photos": tmp_path / "faces", "labels": tmp_path / "pairs.txt"})
+    settings = Settings(**QUICK | {"only": "faces"})
+    assert "--faces" in why_not(evaluate(run, settings))["Faces"]
+    results = evaluate(run, settings.changed(faces=DLIB_MODELS, adaface=adaface_checkpoint(tmp_path / "ada.ckpt")))
+    auc = figures(results, "Faces", "AUC")
+    assert auc["original", "AdaFace"].value == auc["lens", "total variation, dlib, against clear"].value == 1
+    assert ("lens", "total variation, AdaFace, against clear") in auc
+    assert "needs 100 faces of other people" in why_not(results)["Trained face embedding"]
 
 
 def test_captions_and_detection_on_coco(simulate, data, tiny_captioner):
