@@ -38,6 +38,8 @@ def progress_bars() -> Iterator[Progress]:
         if task not in tasks:
             bars.start()
             tasks[task] = bars.add_task(task)
+        elif not done:  # it has begun again
+            bars.reset(tasks[task], total=total)
         bars.update(tasks[task], completed=done, total=total)
 
     log, handler = (
