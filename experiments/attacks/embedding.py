@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import Field, StrictInt
 from torch import Tensor, nn
 
 from optibench.core.types import Array, Progress, silent
 from optibench.experiments.networks.faces import Recogniser
 from optibench.experiments.training import History, Recipe, train
+from optibench.experiments.training.loop import Checks, Rate, Steps
 
 _SHIFT = 3  # pixels
 
@@ -20,9 +19,9 @@ _SHIFT = 3  # pixels
 class EmbedderRecipe(Recipe):
     """Ten times this rate makes dlib's recogniser forget all that it knew."""
 
-    steps: Annotated[StrictInt, Field(ge=0, le=10**9)] = 250
-    rate: Annotated[float, Field(gt=0)] = 2e-5
-    checks: Annotated[StrictInt, Field(ge=1)] = 5
+    steps: Steps = 250
+    rate: Rate = 2e-5
+    checks: Checks = 5
 
 
 def train_embedder(

@@ -15,12 +15,13 @@ from pydantic import Field, StrictInt
 from scipy.fft import next_fast_len
 from torch import Tensor, nn
 
-from optibench.core.resampling import to_linear
+from optibench.core.resampling import to_planes
 from optibench.core.types import Array, Progress, Roi, Shape, silent, tracked
 from optibench.experiments.metrics.fidelity import psnr
 from optibench.experiments.networks import UNet, UNetShape
 from optibench.experiments.networks.running import inferring, ranks
 from optibench.experiments.training import WEIGHTS, History, Recipe, train
+from optibench.experiments.training.loop import Rate, Steps
 
 _FOR_THE_FILTER, _VALIDATED = 500, 16  # pairs
 _REMEMBERED = 1 << 28  # pixels of filtered pairs
@@ -54,8 +55,8 @@ Pair = tuple[Recording, Array]
 class RestorerRecipe(Recipe):
     """`crop` is the side of the squares that it learns from."""
 
-    steps: Annotated[StrictInt, Field(ge=0, le=10**9)] = 2000
-    rate: Annotated[float, Field(gt=0)] = 2e-3
+    steps: Steps = 2000
+    rate: Rate = 2e-3
     crop: Annotated[StrictInt, Field(ge=8, le=4096)] = 64
     network: UNetShape = UNetShape()
 
@@ -78,7 +79,7 @@ class Restorer(nn.Module):
         sums = torch.zeros((6, *self.transfer.shape[1:-1]), dtype=torch.complex128, device=self.transfer.device)
         for recording, scene in pairs:
             placed = np.zeros_like(recording.light)
-            recording._replace(light=placed).inner[:] = to_linear(scene).transpose(2, 0, 1)
+            recording._replace(light=placed).inner[:] = to_planes(scene)
             spectra = self._spectrum(np.concatenate([recording.light, placed])).to(sums)
             sums.addcmul_(spectra[:, None], spectra[None, :3].conj())
         own, cross = sums.permute(2, 3, 0, 1).split(3, -2)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from optibench.core.records import Response
 from optibench.core.resampling import to_linear
 from optibench.core.settings import BenchSettings
 from optibench.core.storage.calibration import Calibration
-from optibench.core.storage.conditions import Condition
+from optibench.core.storage.conditions import Condition, unused_name
 from optibench.core.storage.recorder import Contents, check_count, refuse_existing
 from optibench.core.storage.run import Run
 from optibench.core.twin import Twin, bench_optics
@@ -125,11 +124,10 @@ class Inputs:
 
     def setups(self) -> list[Setup]:
         """The flat mirror comes last. Physical scenes need it, since it gives their originals."""
-        plan, setups, taken = self.plan, [], set()
+        plan, setups, taken = self.plan, [], set[str]()
 
         def named(*parts: str) -> str:
-            plain = ", ".join(filter(None, parts))
-            name = next(name for n in count(1) if (name := plain + f" ({n})" * (n > 1)) not in taken)
+            name = unused_name(", ".join(filter(None, parts)), taken)
             taken.add(name)
             return name
 

@@ -17,7 +17,7 @@ from optibench.core.lens import Lens
 from optibench.core.optics import Blur, Sensor
 from optibench.core.optics.warping import scene_kernel
 from optibench.core.records import Capture, Footprint, Psf, Response
-from optibench.core.resampling import to_linear
+from optibench.core.resampling import to_planes
 from optibench.core.storage.conditions import Condition
 from optibench.core.storage.recorder import Contents, Recorder
 from optibench.core.storage.slots import Entry
@@ -109,7 +109,7 @@ class Simulation:
         light, sensor = torch.zeros((len(wanted), 3, *blur.scene.shape)), self._sensor(condition.scale)
         for canvas, (scene, _) in zip(light.numpy(), wanted, strict=True):
             original = run.scene(scene)
-            canvas[:, : original.shape[0], : original.shape[1]] = to_linear(original).transpose(2, 0, 1)
+            canvas[:, : original.shape[0], : original.shape[1]] = to_planes(original)
         seed = np.random.SeedSequence([self._inputs.settings.simulation.seed, index, *wanted[0]]).generate_state(1)
         electrons = blur(light.to(self._device)) * (_WHITE * share * sensor.full_well)
         frames = sensor.read(electrons, torch.Generator(self._device).manual_seed(int(seed[0]))).cpu().numpy()

@@ -9,7 +9,7 @@ import torch
 
 from optibench.core.optics.warping import scene_kernel
 from optibench.core.records import Capture
-from optibench.core.resampling import to_linear
+from optibench.core.resampling import to_planes
 from optibench.core.storage.run import Run
 from optibench.core.types import Array, Roi, Shape
 from optibench.experiments.attacks import is_black_beyond
@@ -79,7 +79,7 @@ class Captured(View):
     def _expected(self, scene: int, recording: Recording) -> Array:
         original = self.scenes.original(scene)
         if recording.kernel is None:
-            return to_linear(original).transpose(2, 0, 1)
+            return to_planes(original)
         return blurred(original, recording.kernel, 0, recording.black_beyond)
 
     def _repeats(self, scene: int) -> Iterator[Capture]:

@@ -1,11 +1,11 @@
 """The views that a run is compared in: the originals, its conditions and their simulations, and the baselines."""
 
 from collections.abc import Mapping
-from itertools import count
 
 import torch
 
 from optibench.core.optics import blur_diameter
+from optibench.core.storage.conditions import unused_name
 from optibench.core.types import Array
 from optibench.experiments.evaluation.cache import Cache
 from optibench.experiments.evaluation.captured import Captured, Imported
@@ -39,6 +39,5 @@ def make_views(scenes: Scenes, conditions: Mapping[int, Array], settings: Settin
         views.append(View(ViewFacts(name="16 × 16 pixels", kind="baseline", simulated=True), scenes, LowResolution()))
     taken = {view.facts.name for view in own}
     for view in (view for view in views if view not in own):  # a lens may have one of their names
-        plain = view.facts.name
-        view.facts.name = next(name for n in count(1) if (name := plain + f" ({n})" * (n > 1)) not in taken)
+        view.facts.name = unused_name(view.facts.name, taken)
     return views

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from optibench.core.resampling import to_srgb
+from optibench.core.resampling import to_picture
 from optibench.core.types import Array
 from optibench.experiments.evaluation.cache import Cache, digest
 from optibench.experiments.evaluation.view import View
@@ -25,7 +24,7 @@ class Pictures:
     @classmethod
     def of(cls, view: View, cache: Cache) -> "Pictures":
         def plain(scene: int) -> Array:
-            return np.ascontiguousarray(to_srgb(view.record(scene).inner).transpose(1, 2, 0))
+            return to_picture(view.record(scene).inner)
 
         return cls(view, None, view.key, view.scenes.original if view.facts.kind == "original" else plain, cache)
 

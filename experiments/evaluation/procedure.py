@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 
 from accelerate.utils import broadcast_object_list, gather_object
@@ -87,10 +87,9 @@ def _score(
                     _skipped(results, tally.evaluator.title, str(error), view.name)
         every += own
     results.sections = [tally.section() for tally in tallies]
-    results.learning = list(
-        {each.key: each for each in chain(restorers.learning, *(t.learning for t in tallies))}.values()
-    )
+    results.learning = list(restorers.learning)
     for tally in tallies:
+        results.learning += tally.learning
         results.not_run += [NotRun(what=what, why=why) for what, why in tally.evaluator.not_run.items()]
     if ranks().is_main_process:
         results.face_width = typical_face_width(study)

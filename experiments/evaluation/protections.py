@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 
 from optibench.core.lens import Lens
 from optibench.core.optics import Blur, Optics, Sensor
-from optibench.core.resampling import to_linear, to_srgb
+from optibench.core.resampling import to_planes, to_srgb
 from optibench.core.types import Array, Roi
 from optibench.experiments.attacks.restoration import Recording
 from optibench.experiments.evaluation.cache import digest
@@ -75,7 +75,7 @@ class Noise(NamedTuple):
 def blurred(photo: Array, kernel: Array, margin: int = 0, black_beyond: bool = True) -> Array:
     """Linear light, with a margin around the photo. If that is not black beyond its edge, it is mirrored there."""
     beyond = 0 if black_beyond else margin + kernel.shape[-1] // 2
-    light = np.pad(to_linear(photo).transpose(2, 0, 1), [(0, 0), *[(beyond, beyond)] * 2], "symmetric")
+    light = np.pad(to_planes(photo), [(0, 0), *[(beyond, beyond)] * 2], "symmetric")
     view = Roi(beyond, beyond, *photo.shape[:2]).grown(margin)
     return Blur(torch.from_numpy(kernel), (light.shape[1], light.shape[2]), view)(torch.from_numpy(light)).numpy()
 
@@ -127,9 +127,9 @@ class LowResolution:
         return digest(self)
 
     def record(self, photo: Array, generator: np.random.Generator) -> Recording:
-        planes = [Image.fromarray(plane) for plane in to_linear(photo).transpose(2, 0, 1)]
+        planes = [Image.fromarray(plane) for plane in to_planes(photo)]
         small = to_srgb(
             np.dstack([np.asarray(plane.resize((self.size,) * 2, Image.Resampling.BOX)) for plane in planes])
         )
         large = np.asarray(Image.fromarray(small).resize(planes[0].size, Image.Resampling.BICUBIC))
-        return Recording(to_linear(large).transpose(2, 0, 1), Roi(0, 0, *photo.shape[:2]))
+        return Recording(to_planes(large), Roi(0, 0, *photo.shape[:2]))

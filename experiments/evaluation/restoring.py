@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from optibench.core.resampling import to_srgb
+from optibench.core.resampling import to_picture
 from optibench.core.types import Array, Progress
 from optibench.experiments.attacks import deconvolve
 from optibench.experiments.attacks.restoration import Restorer, RestorerRecipe, train_restorer
@@ -32,7 +32,7 @@ def deconvolved(pictures: Pictures, method: str) -> Pictures:
         light, inner, kernel, black_beyond = view.record(scene)
         image, psf = (torch.as_tensor(each, device=ranks().device) for each in (light, kernel))
         found = deconvolve(image, psf, inner, method=method, black_beyond=black_beyond)
-        return np.ascontiguousarray(to_srgb(found.cpu().numpy()).transpose(1, 2, 0))
+        return to_picture(found.cpu().numpy())
 
     return pictures.restored(method.replace("-", " "), lambda scene: version, restore)
 
@@ -62,8 +62,10 @@ class Restorers:
 
     def _train(self, view: View, half: int) -> tuple[str, Restorer]:
         scenes, taught = view.scenes, view.seen(view.scenes.taught(half))
-        shapes = [shape(view, scene) for scene in scenes.scored + taught for shape in (type(view).shape, View.shape)]
-        rows, columns = np.max(shapes, 0).tolist()  # of its captures, and of their simulations
+        shapes = [
+            shape for scene in scenes.scored + taught for shape in (view.shape(scene), view.computed_shape(scene))
+        ]
+        rows, columns = np.max(shapes, 0).tolist()  # it also serves the view's simulation
         key = digest(self._recipe, rows, columns, *map(view.key, taught))
         network, history = train_restorer(
             lambda scene: (view.record(scene), scenes.original(scene)),

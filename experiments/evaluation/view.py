@@ -28,6 +28,10 @@ class View:
 
     def shape(self, scene: int) -> Shape:
         """Of its recording."""
+        return self.computed_shape(scene)
+
+    def computed_shape(self, scene: int) -> Shape:
+        """Of the recording that its protection would make."""
         return Roi(0, 0, *self.scenes.shapes[scene]).grown(self.protection.margin if self.protection else 0).shape
 
     def record(self, scene: int) -> Recording:

@@ -29,6 +29,8 @@ class Chapter:
     def __init__(self, run: Run, name: str, results: Results, prefix: str, files: Files, shareable: bool) -> None:
         self.run, self.results, self.name, self._shareable = run, results, name, shareable
         self.lenses = [view for view in results.views if view.kind == "captured"]
+        # Without a PSF, nothing is known of how much a capture hides.
+        self._hiding = [v.name for v in self.lenses if v.blur and not run.conditions[v.condition or 0].is_clear]
         self.headline = tables.headline_sheet(results)
         self.learning = files.figure(f"{prefix}learning", plots.learning_figure(results))
         self.psfs = {
@@ -90,9 +92,7 @@ class Chapter:
         return data_url((folder_of(self.run.path) / "gallery" / Path(name).name).read_bytes())
 
     def _shows(self, found: Found) -> bool:
-        """Without a PSF, nothing is known of how much a capture hides."""
-        hiding = [v.name for v in self.lenses if v.blur and not self.run.conditions[v.condition or 0].is_clear]
-        return not self._shareable or (found.view in hiding and not found.attack)
+        return not self._shareable or (found.view in self._hiding and not found.attack)
 
     def _scene(self, scene: int) -> str:
         return "" if self._shareable else self.run.scene_names[scene]

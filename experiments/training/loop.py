@@ -26,6 +26,9 @@ from optibench.core.types import FilePath, Progress, silent
 from optibench.experiments.networks.running import half_type, ranks
 from optibench.experiments.training.checkpoints import Checkpoints, History
 
+Steps = Annotated[StrictInt, Field(ge=0, le=10**9)]
+Rate = Annotated[float, Field(gt=0)]
+Checks = Annotated[StrictInt, Field(ge=1)]
 _WARM_UP = 0.05  # of the steps
 _SAVE_EVERY = 120.0  # seconds, beside each check
 
@@ -39,12 +42,12 @@ class Recipe(Table):
         checks: How often it is validated, beside once at the start.
     """
 
-    steps: Annotated[StrictInt, Field(ge=0, le=10**9)] = 1000
+    steps: Steps = 1000
     batch: Annotated[StrictInt, Field(ge=1, le=65536)] = 16
-    rate: Annotated[float, Field(gt=0)] = 1e-3
+    rate: Rate = 1e-3
     decay: Annotated[float, Field(ge=0)] = 0.0
     clip: Annotated[float, Field(gt=0)] = 1.0
-    checks: Annotated[StrictInt, Field(ge=1)] = 10
+    checks: Checks = 10
     seed: Annotated[StrictInt, Field(ge=0)] = 0
 
     def rate_at(self, step: int) -> float:

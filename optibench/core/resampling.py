@@ -30,3 +30,13 @@ def to_srgb(linear: Array) -> Array:
     light = np.clip(linear, 0, 1)
     encoded = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
     return np.asarray(np.rint(encoded * 255), np.uint8)
+
+
+def to_planes(picture: Array) -> Array:
+    """An 8-bit sRGB picture, rows × columns × 3, as linear light: 3 × rows × columns."""
+    return to_linear(picture).transpose(2, 0, 1)
+
+
+def to_picture(planes: Array) -> Array:
+    """The way back from `to_planes`."""
+    return np.ascontiguousarray(to_srgb(planes).transpose(1, 2, 0))

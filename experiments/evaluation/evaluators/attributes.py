@@ -49,7 +49,7 @@ class Attributes(Evaluator):
             "Describing", self._model.version, known, lambda some: self._model(pictures.take(some)), 16
         )
         features, confidence = np.array(found, float), np.zeros((len(known), len(self._names)))
-        truth = np.array([[name in self._shown(scene) for name in self._names] for scene in known])
+        truth = np.array([[name in shown for name in self._names] for shown in map(self._shown, known)])
         for half in (0, 1):
             tested = np.isin(known, scenes.halves[half])
             confidence[tested] = _classify(features[~tested], truth[~tested], features[tested])

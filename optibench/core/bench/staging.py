@@ -15,7 +15,7 @@ from optibench.core.mirror.fit import LensFit
 from optibench.core.optics import Blur
 from optibench.core.optics.warping import scene_kernel, warp
 from optibench.core.records import Capture, Footprint, Psf, Response, site_masks
-from optibench.core.resampling import area_matrix, to_linear
+from optibench.core.resampling import area_matrix, to_planes
 from optibench.core.types import Array, Roi, Shape
 
 _WANDER = 8  # sensor pixels by which the image may be found away from its prediction
@@ -76,7 +76,7 @@ class Staging:
         )
         rows = area_matrix(0, self._stretch, patch.height, scene.shape[0])
         columns = area_matrix(0, self._stretch, patch.width, scene.shape[1])
-        light = rows @ to_linear(scene).transpose(2, 0, 1) @ columns.T / self._stretch**2
+        light = rows @ to_planes(scene) @ columns.T / self._stretch**2
         picture = np.zeros((*whole.shape, 3), np.uint8)
         picture[patch.within(whole)] = self.screen.values_for(light * self.screen.evening[patch.within(whole)])
         return picture
@@ -97,7 +97,7 @@ class Staging:
     def capture(self, scene: Array, raw: Array, roi: Roi, response: Response) -> tuple[Capture, Tensor]:
         """Raw frames of a scene as a capture; and the light that is expected on its `view`."""
         capture = Capture(raw, roi, self.footprint((scene.shape[0], scene.shape[1])), response, self.psf.reach, 0.0)
-        light = torch.from_numpy(to_linear(scene)).permute(2, 0, 1) + 1e-9
+        light = torch.from_numpy(to_planes(scene)) + 1e-9
         blurred = Blur(self._kernel, capture.footprint.shape, capture.view)(light)
         return replace(capture, lost=max(1 - float(blurred.sum() / light.sum()), 0.0)), blurred
 

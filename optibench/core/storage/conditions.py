@@ -1,6 +1,8 @@
 """What a run knows of its scenes and conditions before the first frame, and how the file holds that."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
+from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
@@ -41,6 +43,11 @@ def new_record(**values: Any) -> Array:
         if value is not None:
             record[name] = value
     return record
+
+
+def unused_name(plain: str, taken: Container[str]) -> str:
+    """The name itself, or else with the first free number after it."""
+    return next(name for n in count(1) if (name := plain + f" ({n})" * (n > 1)) not in taken)
 
 
 class Probe(NamedTuple):

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from optibench.core.errors import InputError
-from optibench.core.resampling import to_linear
+from optibench.core.resampling import to_planes
 from optibench.core.storage.run import Run
 from optibench.core.types import FilePath
 
@@ -63,7 +63,7 @@ class RunDataset(Dataset[dict[str, Any]]):
             return item | {"repeat": repeat, "capture": torch.from_numpy(capture.raw.astype(np.int32))}
         item |= {"repeat": repeat, "capture": self._sized(torch.from_numpy(capture.develop()))}
         if self.run.has_original(scene):
-            item["original"] = self._sized(torch.from_numpy(to_linear(self.run.scene(scene))).permute(2, 0, 1))
+            item["original"] = self._sized(torch.from_numpy(to_planes(self.run.scene(scene))))
         return item
 
     def _sized(self, image: Tensor) -> Tensor:
