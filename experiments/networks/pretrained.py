@@ -1,8 +1,9 @@
 """Getting other people's models, and saying which they were. Pictures never leave the machine."""
 
 import hashlib
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from optibench.experiments.networks.running import precision
 @contextmanager
 def loading(name: str, extra: str) -> Iterator[None]:
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # torch announces a download there, which is for results alone
+            yield
     except InputError:
         raise
     except ImportError as error:

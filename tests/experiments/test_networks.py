@@ -117,6 +117,17 @@ def test_faster_rcnn_with_random_weights(tmp_path):
     assert (found[:, :2] + found[:, 2:4] <= np.add(CAT.shape[1::-1], 1e-3)).all()
 
 
+def test_a_download_leaves_standard_output_to_the_results(monkeypatch, tmp_path, capsys):
+    def offline(*arguments, **options):
+        raise OSError("no network")
+
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.setattr(torch.hub, "download_url_to_file", offline)
+    with pytest.raises(ModelUnavailableError, match="no network"):
+        load_detector("faster-rcnn")
+    assert not capsys.readouterr().out
+
+
 def test_the_default_detector_finds_a_person_and_a_cat():
     detector = downloaded(load_detector, DEFAULT_DETECTOR)
     person, cat = (found[found[:, 4].argmax()] for found in detector([ASTRONAUT, CAT]))
