@@ -1,5 +1,7 @@
 """Where networks run, and at what precision."""
 
+import atexit
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +9,7 @@ from datetime import timedelta
 
 import numpy as np
 import torch
+import torch.distributed.nn  # imported after a process group is made, it would keep that group for ever
 from accelerate import PartialState
 from torch import Tensor
 
@@ -18,6 +21,14 @@ _PATIENCE = timedelta(days=7)  # one process may find its share in the cache, an
 def ranks() -> PartialState:
     """This process among those that `torchrun` started, with its device; or the only one."""
     return PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE)
+
+
+@atexit.register
+def _leave_the_ranks() -> None:
+    """End the group's threads. One that frees a tensor while Python is shutting down aborts the process."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        gc.collect()  # a distributed model holds the group too
+        torch.distributed.destroy_process_group()
 
 
 def half_type() -> torch.dtype | None:

@@ -41,7 +41,6 @@ def evaluate(
     if ranks().is_main_process:
         summary = describe(run, results)
         emit(as_json, summary, run_lines(summary))
-    ranks().destroy_process_group()
 
 
 def report(

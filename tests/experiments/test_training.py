@@ -84,6 +84,22 @@ def test_two_processes_take_the_steps_of_one(tmp_path):
     assert (two - one).norm() < 0.1 * (other - one).norm()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names in /proc")
+def test_no_thread_of_the_process_group_meets_the_end_of_python(tmp_path):
+    """Such a thread aborts a finished training, now and then."""
+    from benches import torchrun
+
+    (tmp_path / "script.py").write_text(
+        "import atexit, pathlib, runpy\n"
+        "names = lambda: [file.read_text() for file in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
+        "atexit.register(lambda: print('left:', any('gloo' in name for name in names())))\n"
+        f"runpy.run_path({__file__!r}, run_name='__main__')\n"
+        "print('running:', any('gloo' in name for name in names()))\n"
+    )
+    told = torchrun(tmp_path / "script.py", tmp_path / "two", "0", "-1")
+    assert (told.count("running:"), told.count("True"), told.count("left:"), told.count("False")) == (2, 2, 2, 2)
+
+
 def test_a_diverged_network_is_not_saved(tmp_path):
     with pytest.raises(InputError, match="diverged"):
         fit(tmp_path, rate=1e30)
