@@ -1,6 +1,7 @@
 """What estimates a calibration, from camera frames alone."""
 
-from optibench.calibration.procedure import CalibrationFailedError, calibrate, fit_twin, refit, validate
+from optibench.calibration.keeping import CalibrationFailedError, earlier, go_back
+from optibench.calibration.procedure import calibrate, fit_twin, leaving_safe, refit, validate
 from optibench.calibration.refinement import refine
 from optibench.calibration.screen.procedure import measure_screen
 from optibench.calibration.sensor import measure_sensor
@@ -11,8 +12,11 @@ __all__ = [
     "CalibrationFailedError",
     "calibrate",
     "check",
+    "earlier",
     "find_focus",
     "fit_twin",
+    "go_back",
+    "leaving_safe",
     "measure_screen",
     "measure_sensor",
     "measure_settling",

@@ -4,12 +4,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
-from itertools import count
 from typing import Any, Literal
 
 import numpy as np
 
+from optibench.calibration.keeping import keep
 from optibench.calibration.screen.procedure import measure_screen, refit_screen
 from optibench.calibration.sensor import fit_sensor, shoot_sensor
 from optibench.calibration.spot import find_focus, measure_settling
@@ -17,6 +16,7 @@ from optibench.calibration.twin.arms import measure_arms
 from optibench.calibration.twin.probing import Frames, Prober, Replay, Setup
 from optibench.calibration.twin.session import Session
 from optibench.calibration.validation import STROKES, compare, setup_of, take_unseen
+from optibench.calibration.watching import FOCUS, SENSOR, VALIDATION, Watcher, unwatched
 from optibench.core import zernike
 from optibench.core.bench import Bench
 from optibench.core.bench.bench import WAIT_MARGIN
@@ -24,6 +24,7 @@ from optibench.core.descent import cores_for_torch
 from optibench.core.errors import CalibrationError, DeviceError, LightError
 from optibench.core.settings import BenchSettings
 from optibench.core.storage.calibration import Calibration, Findings, Verdict
+from optibench.core.storage.raw_frames import Probes
 from optibench.core.twin import Twin, bench_optics
 from optibench.core.types import FilePath, Progress, silent
 
@@ -32,16 +33,12 @@ _LEAST_STACK_WAVES = 1.5  # a short stage gets a shallower stack, down to this
 _UNJUDGED = Verdict(True, "not yet validated", 0.0, [], 0.0, 0.0)
 
 
-class CalibrationFailedError(CalibrationError):
-    """The twin did not predict unseen frames. `calibration` is the rejected result."""
-
-    def __init__(self, message: str, calibration: Calibration) -> None:
-        super().__init__(message)
-        self.calibration = calibration
-
-
 def calibrate(
-    bench: Bench, progress: Progress = silent, *, only: Literal["twin", "screen"] | None = None
+    bench: Bench,
+    progress: Progress = silent,
+    *,
+    only: Literal["twin", "screen"] | None = None,
+    watch: Watcher = unwatched,
 ) -> Calibration:
     """Measure the sensor, find the focus, fit the twin, measure the screen, and validate on unseen frames.
 
@@ -56,7 +53,7 @@ def calibrate(
             made = with_frames(bench)
         else:
             bench.use(None)
-            made = fit_twin(bench, progress)
+            made = fit_twin(bench, progress, watch)
         bench.use(made)
         if only != "twin" and bench.screen.wired:
             try:
@@ -68,7 +65,7 @@ def calibrate(
                 keep(validate(bench, made), bench.settings)
                 then = "the twin is saved, so mend that and run `optibench calibrate --step screen`"
                 raise CalibrationError(f"{error}; {then}") from error
-        made = validate(bench, made, progress)
+        made = validate(bench, made, progress, watch)
     keep(made, bench.settings)
     bench.use(made)
     return made
@@ -100,16 +97,17 @@ def leaving_safe(bench: Bench) -> Iterator[None]:
     bench.make_safe()
 
 
-def fit_twin(bench: Bench, progress: Progress = silent) -> Calibration:
+def fit_twin(bench: Bench, progress: Progress = silent, watch: Watcher = unwatched) -> Calibration:
     """Sensor, focus and twin. The result has no screen, and is not yet validated."""
-    progress(task := "Sensor and focus", 0, 2)
+    progress(SENSOR, 0, 1)
     shots = shoot_sensor(bench)
     sensor = fit_sensor(shots)
-    progress(task, 1, 2)
-    focus = find_focus(bench, sensor)
+    progress(SENSOR, 1, 1)
+    progress(FOCUS, 0, 1)
+    watch(focus := find_focus(bench, sensor))
     spot = replace(focus.spot, settle=measure_settling(bench, sensor, focus))
     bench.settle = max(bench.settle, WAIT_MARGIN * spot.settle)
-    progress(task, 2, 2)
+    progress(FOCUS, 1, 1)
     setup, (low, high) = Setup(bench.settings, sensor, spot, bench.mirror.limits), bench.stage.limits
     room = 0.999 * min(spot.position - low, high - spot.position)
     needed = _LEAST_STACK_WAVES * bench.settings.source.wavelength / abs(bench_optics(bench.settings).defocus_per_metre)
@@ -120,23 +118,23 @@ def fit_twin(bench: Bench, progress: Progress = silent) -> Calibration:
         )
     about = {"simulated": bench.simulated, "identity": bench.identity(), "shots": shots}
     before = bench.frames_taken
-    made = _fit(Prober(bench, setup), setup, 0 if spot.staged else focus.best, room, about, progress)
+    made = _fit(Prober(bench, setup), setup, 0 if spot.staged else focus.best, room, about, progress, watch)
     mirror = replace(made.mirror, arms=measure_arms(bench, made))
     return replace(made, mirror=mirror, findings=replace(made.findings, twin_frames=bench.frames_taken - before))
 
 
-def validate(bench: Bench, made: Calibration, progress: Progress = silent) -> Calibration:
+def validate(bench: Bench, made: Calibration, progress: Progress = silent, watch: Watcher = unwatched) -> Calibration:
     """The calibration with its verdict, from lenses that it has not seen."""
-    progress("Validating", 0, 1)
+    progress(VALIDATION, 0, 1)
     setup = replace(setup_of(made, bench.settings), sensor=bench.with_todays_black(made.sensor))
     bench.light(source=True)
     unseen = take_unseen(Prober(bench, setup), made, setup, STROKES, 0)
-    made = replace(made, verdict=compare(made, unseen, setup).verdict, probes=made.probes | {"unseen": unseen})
-    progress("Validating", 1, 1)
+    made = replace(made, verdict=_judged(made, unseen, setup, watch), probes=made.probes | {"unseen": unseen})
+    progress(VALIDATION, 1, 1)
     return made
 
 
-def refit(bench_file: FilePath, progress: Progress = silent) -> Calibration:
+def refit(bench_file: FilePath, progress: Progress = silent, watch: Watcher = unwatched) -> Calibration:
     """Fit sensor, twin and screen again from the frames in the bench's calibration file. No device is opened."""
     settings = BenchSettings.load(bench_file)
     old = Calibration.load(settings.calibration_file, with_frames=True)
@@ -146,7 +144,7 @@ def refit(bench_file: FilePath, progress: Progress = silent) -> Calibration:
     setup = replace(setup_of(old, settings), sensor=fit_sensor(old.shots))
     about = {"simulated": old.simulated, "identity": old.identity, "shots": old.shots}
     with cores_for_torch():
-        made = _fit(Replay(old.probes), setup, 0, np.inf, about, progress)
+        made = _fit(Replay(old.probes), setup, 0, np.inf, about, progress, watch)
         if not old.spot.staged:  # the frames leave the sign open, and it may have been settled since
             made = made if made.findings.gain * old.findings.gain > 0 else made.half_turned()
             made = made.refocused_by_mirror(old.path.source_defocus, Twin(settings, made.mirror, made).optics())
@@ -158,31 +156,23 @@ def refit(bench_file: FilePath, progress: Progress = silent) -> Calibration:
         )
         if old.screen:
             made = refit_screen(made, settings, old.screen)
-        made = replace(made, verdict=compare(made, old.probes["unseen"], setup).verdict)
+        made = replace(made, verdict=_judged(made, old.probes["unseen"], setup, watch))
     keep(made, settings)
     return made
 
 
-def keep(calibration: Calibration, settings: BenchSettings) -> None:
-    """Save a calibration, without losing the one before it. One that failed is saved apart, and raised."""
-    file = settings.calibration_file
-    if not calibration.passed:
-        rejected = file.with_stem(f"{file.stem}-failed")
-        calibration.save(rejected)
-        message = f"the calibration failed: {calibration.verdict.reason}; its frames are in {rejected}"
-        raise CalibrationFailedError(message, calibration)
-    if file.exists():
-        stamp = f"{file.stem}-{datetime.fromtimestamp(file.stat().st_mtime, UTC):%Y%m%d-%H%M%S}"
-        names = (file.with_stem(stamp + "+" * repeats) for repeats in count())
-        next(name for name in names if not name.exists()).write_bytes(file.read_bytes())
-    calibration.save(file)
+def _judged(made: Calibration, unseen: Probes, setup: Setup, watch: Watcher) -> Verdict:
+    found = compare(made, unseen, setup)
+    for glimpse in found.glimpses:
+        watch(glimpse)
+    return found.verdict
 
 
 def _fit(
-    frames: Frames, setup: Setup, rest: float, room: float, about: dict[str, Any], progress: Progress
+    frames: Frames, setup: Setup, rest: float, room: float, about: dict[str, Any], progress: Progress, watch: Watcher
 ) -> Calibration:
     started, session = time.perf_counter(), Session(frames, setup, rest, room)
-    twin = session.run(progress)
+    twin = session.run(progress, watch)
     mirror, placement = twin.mirror(), twin.placement
     shares = twin.gains / np.median(twin.gains)
     findings = Findings(

@@ -13,6 +13,7 @@ from optibench.calibration.validation import setup_of
 from optibench.core import zernike
 from optibench.core.bench import Bench
 from optibench.core.descent import cores_for_torch
+from optibench.core.lens import Lens
 from optibench.core.optics import Wavefront
 from optibench.core.types import Progress, silent
 
@@ -23,15 +24,20 @@ _STROKE_COST = 10e-9  # a segment is driven fully only to gain this much
 
 
 class Refinement(NamedTuple):
-    """The measured distance from the intended wavefront, in nm RMS, before each correction and after the last."""
+    """The measured distance from the intended wavefront, in nm RMS, before each correction and after the last.
+
+    `measured` is the wavefront as it was last seen, piston and tilt aside.
+    """
 
     errors_nm: list[float]
+    measured: Lens
 
 
-def refine(bench: Bench, progress: Progress = silent) -> Refinement:
+def refine(bench: Bench, progress: Progress = silent, *, correct: bool = True) -> Refinement:
     """Measure how the loaded lens differs from the one intended, and correct the mirror, until that gains nothing.
 
-    With a stage it looks from both sides of the focus. Without one it sees a nearly flat lens's even modes poorly.
+    Without `correct` it only measures. With a stage it looks from both sides of the focus; without one it
+    sees a nearly flat lens's even modes poorly.
     """
     made, volts, errors = bench.calibration, bench.loaded.used.volts, []
     intended = bench.twin.lens(volts).dense(zernike.mode_at(len(made.mirror.static) - 1)[0])
@@ -55,9 +61,10 @@ def refine(bench: Bench, progress: Progress = silent) -> Refinement:
             correction = -np.linalg.solve(
                 influence.T @ influence + _STROKE_COST**2 * np.eye(influence.shape[1]), influence.T @ missed
             )
-            if done == _ROUNDS - 1 or np.linalg.norm(influence @ correction) < _WORTH_CORRECTING:
+            if not correct or done == _ROUNDS - 1 or np.linalg.norm(influence @ correction) < _WORTH_CORRECTING:
                 break
             bench.correct(correction)
         progress("Refining", _ROUNDS, _ROUNDS)
     bench.trim()  # the mirror crept while the stage went back
-    return Refinement(errors)
+    intended[zernike.SHAPE][: len(missed)] += missed
+    return Refinement(errors, Lens.from_dense(intended, "measured").untilted())

@@ -1,7 +1,7 @@
 """Finding the spot and its focus, and timing the mirror."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,11 @@ class Focus(NamedTuple):
     best: float
     settings: Array
     radii: Array
+
+    def summary(self) -> dict[str, Any]:
+        unit, size = ("mm", 1e3) if self.spot.staged else ("drive", 1)
+        sweep = list(zip((self.settings * size).tolist(), self.radii.tolist(), strict=True))
+        return {"spot": self.spot.axis, "focus": self.best * size, "unit": unit, "sweep": sweep}
 
 
 def uniform(bench: Bench, drive: float) -> Array:

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import torch
 
-from optibench.calibration.procedure import keep, leaving_safe, with_frames
+from optibench.calibration.keeping import keep
+from optibench.calibration.procedure import leaving_safe, with_frames
 from optibench.calibration.screen.procedure import scene_fault
 from optibench.calibration.spot import look
 from optibench.calibration.twin.evidence import Evidence, seen_through
@@ -32,6 +33,9 @@ class Check(NamedTuple):
     error_nm: float
     psf_correlation: float
     shift: tuple[float, float]
+
+    def text(self, simulated: bool) -> str:
+        return f"{self.state.capitalize()}{' (simulated bench)' * simulated}: {self.reason}."
 
 
 def check(bench: Bench) -> Check:

@@ -9,6 +9,7 @@ from optibench.calibration.twin.evidence import Evidence, seen_through
 from optibench.calibration.twin.patterns import random_lenses
 from optibench.calibration.twin.probing import Frames, Setup
 from optibench.calibration.twin.solver import free_wavefronts
+from optibench.calibration.watching import Glimpse
 from optibench.core import zernike
 from optibench.core.bench.steering import DWELL
 from optibench.core.mirror.fit import fit_wavefront
@@ -29,11 +30,9 @@ _HOLDS_MINUTES = 5  # the drift of so long is counted in the error
 
 
 class Comparison(NamedTuple):
-    """Unseen frames, above black, and their prediction. `changes` is how each wavefront differs from the predicted."""
+    """Unseen frames with their prediction. `changes` is how each wavefront differs from the predicted."""
 
-    data: list[Array]
-    model: list[Array]
-    noise: list[Array]
+    glimpses: list[Glimpse]
     changes: Array
     verdict: Verdict
 
@@ -82,8 +81,11 @@ def compare(calibration: Calibration, unseen: Probes, setup: Setup) -> Compariso
     if not correlation >= LEAST_CORRELATION:
         reason = f"unseen PSFs correlate with their prediction by {correlation:.2f}, under {LEAST_CORRELATION}"
     verdict = Verdict(bool(passed), reason, error, errors.tolist(), correlation, float(np.median(ratios)))
-    noise = [np.sqrt(setup.sensor.variance(model)) for model in models]
-    return Comparison(list(data), models, noise, np.array(changes), verdict)
+    glimpses = [
+        Glimpse(f"Unseen lens {n}: {missed:.1f} nm RMS", frame, model, np.sqrt(setup.sensor.variance(model)))
+        for n, (missed, frame, model) in enumerate(zip(errors, data, models, strict=True), 1)
+    ]
+    return Comparison(glimpses, np.array(changes), verdict)
 
 
 def _trimmed(probes: Probes, index: int, size: int) -> Probes:

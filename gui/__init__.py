@@ -1,1 +1,1 @@
-"""The place of the lab window, which is not built yet."""
+"""The lab window. It shows and asks; all that it does is in `optibench.workflows.lab`."""

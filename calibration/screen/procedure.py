@@ -10,6 +10,7 @@ from optibench.calibration.screen.photometry import fit_levels, fit_vignetting, 
 from optibench.calibration.screen.registration import fit_homography, shoot_dots
 from optibench.calibration.screen.timing import LONGEST_LATENCY, fit_flicker, measure_latency, shoot_flicker
 from optibench.calibration.screen.viewer import Viewer, load_nearest
+from optibench.calibration.watching import SCREEN
 from optibench.core.bench import Bench
 from optibench.core.bench.bench import WAIT_MARGIN
 from optibench.core.bench.exposure import expose
@@ -22,7 +23,7 @@ from optibench.core.storage.raw_frames import Shots
 from optibench.core.twin import Twin
 from optibench.core.types import Progress, Shape, silent
 
-_TASK, _STEPS = "Calibrating the screen", 5
+_STEPS = 5
 _FOCUS = ("dot_plus_defocus", "dot_minus_defocus")
 _TEST_DEFOCUS = 0.25e-6
 _MOST_DIFFERENCE = 0.05
@@ -30,7 +31,7 @@ _MOST_DIFFERENCE = 0.05
 
 def measure_screen(bench: Bench, progress: Progress = silent) -> Calibration:
     """The bench's calibration with the screen in it, and with scenes in focus. The bench uses it; it is not saved."""
-    progress(_TASK, 0, _STEPS)
+    progress(SCREEN, 0, _STEPS)
     viewer = Viewer(bench)
     load_nearest(bench, Lens({}))
     bench.latency = LONGEST_LATENCY
@@ -47,7 +48,7 @@ def measure_screen(bench: Bench, progress: Progress = silent) -> Calibration:
         load_nearest(bench, Lens({}))
 
     use(bench.calibration)
-    progress(_TASK, 1, _STEPS)
+    progress(SCREEN, 1, _STEPS)
     shots |= dict(zip(_FOCUS, shoot_focus(viewer), strict=True))
     scale = bench.settings.screen_scale * bench.calibration.path.f_number / bench.settings.f_number
     made, (low, high) = _refocused(bench.calibration, bench.settings, shots, scale), bench.stage.limits
@@ -55,12 +56,12 @@ def measure_screen(bench: Bench, progress: Progress = silent) -> Calibration:
         distance = (made.stage_position - made.spot.position) * 1e3
         raise CalibrationError(f"the screen's focus is {distance:+.1f} mm from the source's, past the stage's travel")
     use(made)
-    progress(_TASK, 2, _STEPS)
+    progress(SCREEN, 2, _STEPS)
     shots["three_dots"], shots["grid"] = shoot_dots(viewer)
     homography, _ = fit_homography(shots["three_dots"], shots["grid"], made.sensor, bench.twin)
-    progress(_TASK, 3, _STEPS)
+    progress(SCREEN, 3, _STEPS)
     shots |= {"levels": shoot_levels(viewer), "vignetting": shoot_vignetting(viewer)}
-    progress(_TASK, 4, _STEPS)
+    progress(SCREEN, 4, _STEPS)
     shots["field"] = shoot_field(viewer, homography)
     bench.show(None)
     source = {"source": made.settings["source"]}  # which the twin's frames are of
@@ -68,7 +69,7 @@ def measure_screen(bench: Bench, progress: Progress = silent) -> Calibration:
     bench.use(_with_screen(made, bench.settings, bench.screen.shape, latency))
     if fault := scene_fault(bench):
         raise CalibrationError(f"{fault}; is the screen steady, and its dynamic contrast off?")
-    progress(_TASK, _STEPS, _STEPS)
+    progress(SCREEN, _STEPS, _STEPS)
     return bench.calibration
 
 

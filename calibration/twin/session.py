@@ -15,6 +15,7 @@ from optibench.calibration.twin.parameters import STATIC_ORDER, Parameters
 from optibench.calibration.twin.patterns import random_patterns
 from optibench.calibration.twin.probing import Frames, Setup
 from optibench.calibration.twin.solver import fit
+from optibench.calibration.watching import TWIN, Glimpse, Watcher
 from optibench.core import zernike
 from optibench.core.mirror.plate import SEGMENTS
 from optibench.core.optics import Wavefront
@@ -60,7 +61,7 @@ class Session:
         # White light is modelled finely only in the stack, so the f-number and the source come from that alone.
         self._held = {"f_number", "source", "colour"} if setup.settings.source.is_broad else {"colour"}
 
-    def run(self, progress: Progress) -> Parameters:
+    def run(self, progress: Progress, watch: Watcher) -> Parameters:
         *first, last = (partial(self._climb, number, rung) for number, rung in enumerate(_RAMP, 1))
         steps: list[Callable[[], None]] = [
             self._orient,
@@ -71,9 +72,16 @@ class Session:
             last,
             self._find_ghost,
         ]
-        for step in tracked(steps, "Fitting the twin", progress):
+        for step in tracked(steps, TWIN, progress):
             step()
+            if self.fitted:
+                watch(self._glimpse(f"Fitted, step {steps.index(step) + 1} of {len(steps)}"))
         return self.twin.at(float(self.fitted[-1].probes.time_s[-1]))
+
+    def _glimpse(self, title: str) -> Glimpse:
+        last = Evidence(Probes(*(values[-1:] for values in vars(self.fitted[-1].probes).values())), self._setup)
+        model = _predicted(self.twin, last)[0].numpy()
+        return Glimpse(title, last.signal[0].numpy(), model, np.sqrt(self._setup.sensor.variance(model)))
 
     def _orient(self) -> None:
         mirror, drives = self.twin.mirror(), poke_drives(self._rest)
@@ -181,6 +189,9 @@ class Session:
         return Evidence(probes, self._setup)
 
 
+def _predicted(twin: Parameters, frames: Evidence) -> torch.Tensor:
+    return frames.predict(torch.from_numpy(twin.opd([frames.probes])).float(), twin.path)
+
+
 def _misfit(twin: Parameters, frames: Evidence, binning: int) -> float:
-    model = frames.predict(torch.from_numpy(twin.opd([frames.probes])).float(), twin.path)
-    return float(frames.residuals(model, binning).square().sum())
+    return float(frames.residuals(_predicted(twin, frames), binning).square().sum())

@@ -48,6 +48,7 @@ class GenICamCamera(Camera):
         self._opened: Opened | None = None
         self._connection: Connection | None = None
         self._serial: str | None = None
+        self._amplified: float | None = None
 
     @property
     def serial(self) -> str:
@@ -90,6 +91,13 @@ class GenICamCamera(Camera):
     def gain(self) -> float:
         return float(self._history.levels.get("gain") or 0)
 
+    @property
+    def gain_limits(self) -> tuple[float, float]:
+        return (self._connection and self._connection.gain_limits) or super().gain_limits
+
+    def amplify(self, gain: float) -> None:
+        self._amplified = gain
+
     def status(self) -> dict[str, Any]:
         from optibench.drivers.genicam.sdk import translating
 
@@ -112,6 +120,7 @@ class GenICamCamera(Camera):
             connection = self._connection if attempt < _TRIES and self._connection else self._reconnect(fault)
             try:
                 with translating("taking a frame"):
+                    connection.amplify(self.gain if self._amplified is None else self._amplified)
                     frame = connection.grab(roi, exposure)
             except (LinkError, MissedFrameError) as error:
                 fault = error

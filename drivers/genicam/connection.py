@@ -1,6 +1,7 @@
 """One opened camera, from setting it up to its frames. A reconnected camera gets a new one."""
 
 import time
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class Connection:
         for feature, key in (("Gain", "gain"), ("BlackLevel", "black_level")):
             wanted = history.levels.get(key, getattr(options, key))
             history.levels[key] = features.set_level(nodes, feature, key, wanted)
+        self._gain, name = history.levels["gain"] or 0.0, nodes.first("Gain")
+        self.gain_limits = nodes.span(name)[:2] if name and nodes.writable(name) else None
         triggered = features.set_trigger(nodes, options.trigger and not history.trigger_fails)
         self._stream = Stream(opened.acquirer, nodes, triggered, history)
         features.check_further(nodes, options.nodes)
@@ -56,6 +59,14 @@ class Connection:
             "pixels": self._sensor.shape[::-1],
             "trigger": "software" if self._stream.triggered else "none",
         } | {name: nodes.get(name) for name in names if name}
+
+    def amplify(self, gain: float) -> None:
+        if gain != self._gain:
+            self._gain = nan  # unknown, should this be cut short
+            self._stream.drop_next()
+            self._stream.stop()
+            features.set_level(self._nodes, "Gain", "gain", gain)
+            self._gain = gain
 
     def grab(self, roi: Roi, exposure: float) -> Frame:
         stream, window = self._stream, self._window

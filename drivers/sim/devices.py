@@ -92,6 +92,13 @@ class SimCamera(_Simulated, Camera):
         colour, (width, height) = self._simulation.colour, self._simulation.camera_pixels
         return CameraInfo((height, width), self._sensor.bits, (20e-6, 10.0), None if colour == "mono" else colour)
 
+    @property
+    def gain_limits(self) -> tuple[float, float]:
+        return 0.0, 24.0
+
+    def amplify(self, gain: float) -> None:
+        self._sensor = Sensor(full_well=Sensor.full_well / 10 ** (gain / 20))
+
     def temperature(self) -> float:
         return _ROOM_C
 

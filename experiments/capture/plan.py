@@ -26,6 +26,7 @@ class LensFile(Table):
     norm: str | None = None
     unit: str | None = None
     quantity: str | None = None
+    wavelength: str | None = None
     index: float | None = None
     camera: str | None = None
 

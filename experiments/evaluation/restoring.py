@@ -9,7 +9,7 @@ import torch
 from optibench.core.resampling import to_picture
 from optibench.core.types import Array, Progress
 from optibench.experiments.attacks import deconvolve
-from optibench.experiments.attacks.restoration import Restorer, RestorerRecipe, train_restorer
+from optibench.experiments.attacks.restoration import Recording, Restorer, RestorerRecipe, train_restorer
 from optibench.experiments.evaluation.cache import digest
 from optibench.experiments.evaluation.evaluator import NotRunError
 from optibench.experiments.evaluation.pictures import Pictures
@@ -27,14 +27,14 @@ def deconvolved(pictures: Pictures, method: str) -> Pictures:
     if (known := view.record(view.scenes.scored[0]).kernel) is None:
         raise NotRunError("it has no PSF")
     version = digest(known)
+    return pictures.restored(method.replace("-", " "), lambda n: version, lambda n: inverted(view.record(n), method))
 
-    def restore(scene: int) -> Array:
-        light, inner, kernel, black_beyond = view.record(scene)
-        image, psf = (torch.as_tensor(each, device=ranks().device) for each in (light, kernel))
-        found = deconvolve(image, psf, inner, method=method, black_beyond=black_beyond)
-        return to_picture(found.cpu().numpy())
 
-    return pictures.restored(method.replace("-", " "), lambda scene: version, restore)
+def inverted(recording: Recording, method: str) -> Array:
+    """A recording that has its PSF, deconvolved, as 8-bit sRGB."""
+    light, inner, kernel, black_beyond = recording
+    image, psf = (torch.as_tensor(each, device=ranks().device) for each in (light, kernel))
+    return to_picture(deconvolve(image, psf, inner, method=method, black_beyond=black_beyond).cpu().numpy())
 
 
 class Restorers:

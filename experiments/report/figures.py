@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import torch
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from optibench.core.lens import Lens
-from optibench.core.optics import mtf
+from optibench.core.optics.imaging import radial_mtf
 from optibench.core.types import Array
 
 _DECADES = 3
@@ -41,7 +40,7 @@ def psf_figure(psfs: Mapping[str, Array], pixel: float, scale: float) -> Figure:
     *panels, curves = figure.subplots(1, len(psfs) + 1, width_ratios=[1] * len(psfs) + [1.15])
     _draw_psfs(figure, panels, psfs, pixel)
     for (name, psf), style in zip(psfs.items(), _LINES, strict=False):
-        frequencies, contrast = _radial_mtf(psf)
+        frequencies, contrast = radial_mtf(psf)
         curves.semilogy(frequencies * scale, contrast, label=name, **style)  # type: ignore[arg-type]
     curves.set(xlim=(0, 0.5), ylim=(1e-4, 1), xlabel="cycles per scene pixel")
     curves.set_title("MTF, RMS over directions", fontsize=11)
@@ -82,11 +81,3 @@ def _draw_psfs(figure: Figure, panels: list[Axes], psfs: Mapping[str, Array], pi
         axes.set_title(f"{name} PSF", fontsize=11)
         axes.set_axis_off()
     figure.colorbar(shown, ax=panels, label="share of the light per pixel", shrink=0.85, location="left")
-
-
-def _radial_mtf(psf: Array) -> tuple[Array, Array]:
-    size = len(psf)
-    rings = np.rint(np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size)) * size).astype(int).ravel()
-    power = mtf(torch.from_numpy(psf)).square().numpy().ravel()
-    contrast = np.sqrt(np.bincount(rings, power) / np.bincount(rings))[: size // 2 + 1]
-    return np.arange(len(contrast)) / size, contrast

@@ -13,7 +13,16 @@ from optibench.core.version import VERSION
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (
-    *(runs.demo, bench.init, checks.doctor, checks.first_day, devices.stage, calibrate.calibrate, calibrate.check),
+    *(
+        runs.demo,
+        bench.gui,
+        bench.init,
+        checks.doctor,
+        checks.first_day,
+        devices.stage,
+        calibrate.calibrate,
+        calibrate.check,
+    ),
     *(lens.psf, devices.load, capture.capture, capture.export, evaluate.evaluate, evaluate.report, runs.info),
     *(retrieve.retrieve, retrieve.influence),
 ):

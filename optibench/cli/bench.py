@@ -1,14 +1,24 @@
-"""`optibench init`."""
+"""`optibench init` and `gui`."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from optibench.cli.output import Json, emit
 
 BenchFile = Annotated[Path, Option("--bench", help="The bench.toml.")]
 Scenes = Annotated[Path | None, Option(help="A folder of photos; by default five public-domain ones.")]
+
+
+def gui(bench: Annotated[Path | None, Argument(help="A bench.toml; without one, the window asks.")] = None) -> None:
+    """Open the lab window."""
+    from optibench.drivers import extras
+
+    extras.require("gui", "the lab window")
+    from optibench.gui.app import run
+
+    raise Exit(run(bench))
 
 
 def init(

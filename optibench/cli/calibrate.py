@@ -86,33 +86,16 @@ def _calibrate(bench: Path, only: Any, refit: bool, settle_sign: bool, as_json: 
 
 
 def _look(bench: Path, step: str, as_json: bool) -> None:
-    from optibench import calibration
     from optibench.core.bench import Bench
-    from optibench.workflows.calibrating import describe_sensor
+    from optibench.workflows.calibrating import describe_first_steps, first_steps
 
     with Bench.open(bench) as opened:
-        sensor = calibration.measure_sensor(opened)
-        result: dict[str, Any] = {"passed": True, "simulated": opened.simulated, "sensor": sensor.summary()}
-        lines = [describe_sensor(result["sensor"]) + " (simulated)" * opened.simulated]
-        if step == "focus":
-            focus = calibration.find_focus(opened, sensor)
-            settle = calibration.measure_settling(opened, sensor, focus) * 1e3
-            unit, size = ("mm", 1e3) if focus.spot.staged else ("drive", 1)
-            sweep = list(zip((focus.settings * size).tolist(), focus.radii.tolist(), strict=True))
-            result |= {
-                "spot": focus.spot.axis,
-                "focus": focus.best * size,
-                "unit": unit,
-                "sweep": sweep,
-                "settle_ms": settle,
-            }
-            lines += [
-                f"{at:9.3f} {unit}  {'#' * round(50 * radius / max(focus.radii)):<50} {radius:.1f} pixels"
-                for at, radius in sweep
-            ]
-            lines.append(f"The focus is at {result['focus']:.3f} {unit}, on pixel {focus.spot.axis}.")
-            lines.append(f"The mirror settles in {settle:g} ms.")
-    emit(as_json, result, lines)
+        result = first_steps(opened, step == "focus")
+    sensor, *rest = describe_first_steps(result)
+    sweep = dict(result.get("sweep", ()))
+    bars = {at: "#" * round(50 * radius / max(sweep.values())) for at, radius in sweep.items()}
+    curve = [f"{at:9.3f} {result['unit']}  {bars[at]:<50} {radius:.1f} pixels" for at, radius in sweep.items()]
+    emit(as_json, result, [sensor, *curve, *rest])
 
 
 def check(
@@ -129,7 +112,7 @@ def check(
         if recentred := recentre and found.state == "re-centre":
             calibration.recentre(opened, found.shift)
     advice = {"re-centre": "Run `optibench check --recentre`.", "recalibrate": "Run `optibench calibrate`."}
-    lines = [f"{found.state.capitalize()}{' (simulated bench)' * opened.simulated}: {found.reason}."]
+    lines = [found.text(opened.simulated)]
     lines += ["Saved the spot's new place."] if recentred else [advice[found.state]] if found.state in advice else []
     emit(as_json, found._asdict() | {"recentred": recentred, "simulated": opened.simulated}, lines)
     if found.state != "valid" and not recentred:

@@ -1,16 +1,15 @@
 """`optibench capture`, `import` and `export`."""
 
-from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from optibench.cli.output import Json, emit, progress_bars
-from optibench.cli.runs import RunFile, run_lines
+from optibench.cli.runs import RunFile
 from optibench.core import units
 from optibench.core.errors import InputError
+from optibench.workflows.words import estimate_lines, run_lines
 
 
 def capture(
@@ -33,7 +32,7 @@ def capture(
     if dry_run or out is None:
         with progress_bars() as progress:
             estimate = capture.dry_run(loaded, out, resume=resume, through=through, progress=progress)
-        emit(as_json, estimate, _estimate_lines(estimate))
+        emit(as_json, estimate, estimate_lines(estimate))
         return
     try:
         with progress_bars() as progress:
@@ -42,21 +41,6 @@ def capture(
         emit(as_json, error.summary, run_lines(error.summary))
         raise
     emit(as_json, summary, run_lines(summary))
-
-
-def _estimate_lines(estimate: Mapping[str, Any]) -> Iterator[str]:
-    yield "{planned} captures of {scenes} scenes under: ".format(**estimate) + "; ".join(estimate["conditions"])
-    time = "" if estimate["seconds"] is None else f"{timedelta(seconds=round(estimate['seconds']))} and "
-    yield f"About {time}{estimate['bytes'] / 1e9:.2f} GB, of {estimate['free_bytes'] / 1e9:.0f} GB free"
-    missing = ", so the run will calibrate first and these figures are rough" * (estimate["calibration"] == "missing")
-    yield f"The calibration is {estimate['calibration']}{missing}."
-    if tried := estimate["brightest"]:
-        yield (
-            f"The brightest scene, {tried['scene']}, reaches {tried['level']:.0%} of the range in "
-            f"{tried['exposure_s'] * 1e3:.3g} ms; {tried['saturated']:.2%} of its pixels saturate."
-        )
-    needs = "; ".join(estimate["operator"])
-    yield f"The run will wait for you: {needs}." if needs else "The run will not wait for you once it has started."
 
 
 def import_(

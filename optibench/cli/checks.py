@@ -1,48 +1,14 @@
 """`optibench doctor` and `optibench first-day`."""
 
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from optibench.cli.bench import BenchFile
 from optibench.cli.output import Json, emit
-
-
-def _plain(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return ", ".join(f"{key.replace('_', ' ')} {_plain(item)}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_plain, value))}]" if value else "none"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{value:.5g}" if isinstance(value, float) else "none" if value is None else str(value)
-
-
-def _diagnosis_lines(found: Mapping[str, Any]) -> Iterator[str]:
-    installed = found["installation"]
-    yield f"optibench {installed['optibench']}, Python {installed['python']}"
-    yield f"  extras: {_plain(installed['extras'])}"
-    yield f"  Thorlabs' library in its usual place: {_plain(installed['mirror_library'])}"
-    yield f"  GenTL producers on the search path: {_plain(installed['producers'])}"
-    for kind, status in found["devices"].items():
-        facts = dict(status)
-        driver, serial = facts.pop("driver"), facts.pop("serial")
-        yield f"{kind}: {driver}" + f", {serial}" * (serial != "none")
-        yield from (f"  {key.replace('_', ' ')}: {_plain(value)}" for key, value in facts.items())
-    if optics := found["optics"]:
-        yield f"optics: f/{optics['f_number']:.3g}"
-        yield f"  sampling: {optics['pixels_per_lambda_f']:.2f} pixels per λF# (2 is Nyquist)"
-        yield f"  one screen pixel: {optics['sensor_pixels_per_screen_pixel']:.3g} sensor pixels"
-        if view := optics.get("field_of_view"):
-            text = "  field of view: {:.2f}° × {:.2f}°, {:.0f} × {:.0f} mm, {:.0f} × {:.0f} screen pixels"
-            yield text.format(*view["degrees"], *view["mm"], *view["screen_pixels"])
-        yield f"  largest blur: {optics['largest_blur_pixels']:.0f} sensor pixels across, by defocus at full stroke"
-    for finding in (*found["warnings"], *found["faults"]):
-        yield f"{finding['level'].upper()} {finding['where']}: {finding['cause']}"
-        yield f"  remedy: {finding['remedy']}"
+from optibench.workflows.words import diagnosis_lines
 
 
 def doctor(
@@ -57,7 +23,7 @@ def doctor(
     found = diagnose(file).summary()
     faults = len(found["faults"])
     verdict = f"{faults or 'No'} fault{'s' * (faults != 1)}{' (simulated bench)' * found['simulated']}."
-    emit(as_json, found, [*_diagnosis_lines(found), verdict if file else "Give --bench FILE to check a bench."])
+    emit(as_json, found, [*diagnosis_lines(found), verdict if file else "Give --bench FILE to check a bench."])
     if faults:
         raise typer.Exit(1)
 
@@ -78,7 +44,7 @@ def first_day(
     from optibench.workflows import first_day
 
     report = first_day.first_day(bench, out, with_faults=with_faults)
-    lines = [*_diagnosis_lines(report["doctor"]), "checklist:"]
+    lines = [*diagnosis_lines(report["doctor"]), "checklist:"]
     lines += [f"  {name.replace('_', ' ')}: {item['summary']}" for name, item in report["checklist"].items()]
     lines += [f"  stopped: {report['stopped']}"] * bool(report["stopped"])
     emit(as_json, report | {"out": str(out)}, [*lines, f"Wrote {out}. Read it, then send it to the maintainers."])

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from optibench.cli.output import Json, emit, progress_bars
-from optibench.cli.runs import Captioner, NoCaptions, RunFile, caption_keys, run_lines
+from optibench.cli.runs import Captioner, NoCaptions, RunFile, caption_keys
+from optibench.workflows.words import run_lines
 
 _Names = list[str] | None
 

@@ -13,6 +13,7 @@ from optibench.core import units, zernike
 from optibench.core.errors import InputError
 from optibench.core.lens import Lens, orders
 from optibench.core.lens.conventions import is_phase
+from optibench.workflows.words import fit_lines
 
 app = typer.Typer(help="Read a lens file, convert it, or fit it to the mirror.", no_args_is_help=True)
 
@@ -119,17 +120,8 @@ def fit(
     mirror = "calibrated" if twin.calibration else "data sheet's (not calibrated)"
     simulated = bool(twin.calibration and twin.calibration.simulated)
     lines = [found.verdict(), f"Mirror: {mirror}{', simulated' * simulated}. Piston and tilt are left aside."]
-    lines.append(f"Designed blur: {found.designed_blur:.0f} scene pixels of {found.scene_pixel * 1e6:.4g} µm")
+    lines += fit_lines(found.summary())
     matches = {"Best fit": found.best_fit} | ({"Matched blur": found.used} if found.method == "mtf" else {})
-    for name, match in matches.items():
-        lines += [
-            f"{name}:",
-            f"  residual            {match.residual * 1e9:.1f} nm RMS",
-            f"  saturated segments  {', '.join(map(str, match.saturated)) or 'none'}",
-            f"  PSF difference      {match.psf_difference:.1%} (relative L2)",
-            f"  MTF difference      {match.mtf_difference:.1f} dB",
-            f"  blur                {match.blur:.0f} scene pixels",
-        ]
     if out:
         found.reachable.save(out)
     if save:

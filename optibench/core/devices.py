@@ -158,8 +158,16 @@ class Camera(Device):
 
     @property
     def gain(self) -> float:
-        """In the camera's own unit, which is mostly dB."""
+        """As the settings have it, in the camera's own unit, which is mostly dB."""
         return 0.0
+
+    @property
+    def gain_limits(self) -> tuple[float, float]:
+        """What `amplify` takes."""
+        return self.gain, self.gain
+
+    def amplify(self, gain: float) -> None:
+        """The gain of the next frame, which the bench states before each. Only a live view departs from `gain`."""
 
     @abstractmethod
     def grab(self, roi: Roi, exposure: float) -> Frame:

@@ -25,6 +25,14 @@ class MissingConventionError(InputError):
         self.missing = missing
 
 
+class OpenKeyError(InputError):
+    """The coefficients of a lens file may be any of `keys`, which name its arrays or columns."""
+
+    def __init__(self, message: str, keys: list[str]) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
 class DeviceError(OptibenchError):
     """A device is absent, or refused a request."""
 

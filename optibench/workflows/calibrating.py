@@ -1,11 +1,14 @@
-"""A calibration's results for people: its picture, and its findings in words."""
+"""A calibration for people: its first steps alone, its picture, and its findings in words."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from optibench.calibration import find_focus, measure_sensor, measure_settling
 from optibench.calibration.validation import compare, setup_of
+from optibench.calibration.watching import Watcher, unwatched
+from optibench.core.bench import Bench
 from optibench.core.descent import cores_for_torch
 from optibench.core.errors import OptibenchError
 from optibench.core.files import replacing
@@ -20,7 +23,7 @@ def draw_validation(calibration: Calibration, settings: BenchSettings) -> Path:
     out = file.with_name(f"{file.stem}{'' if calibration.passed else '-failed'}.png")
     with cores_for_torch():
         found = compare(calibration, calibration.probes["unseen"], setup_of(calibration, settings))
-    frames = list(zip(found.data, found.model, found.noise, strict=True))
+    frames = [(each.data, each.model, each.noise) for each in found.glimpses]
     with replacing(out) as temporary:
         comparison_figure(_verdict(calibration.summary()), frames, found.verdict.errors_nm).savefig(temporary, dpi=110)
     return out
@@ -33,11 +36,28 @@ def stated_error(settings: BenchSettings) -> float | None:
     return None
 
 
+def first_steps(bench: Bench, with_focus: bool, watch: Watcher = unwatched) -> dict[str, Any]:
+    """Measure the sensor, and then the focus and the mirror's settling. Nothing is saved."""
+    sensor = measure_sensor(bench)
+    found: dict[str, Any] = {"passed": True, "simulated": bench.simulated, "sensor": sensor.summary()}
+    if with_focus:
+        watch(focus := find_focus(bench, sensor))
+        found |= focus.summary() | {"settle_ms": measure_settling(bench, sensor, focus) * 1e3}
+    return found
+
+
+def describe_first_steps(found: Mapping[str, Any]) -> Iterator[str]:
+    yield _describe_sensor(found["sensor"]) + " (simulated)" * found["simulated"]
+    if "focus" in found:
+        yield "The focus is at {focus:.3f} {unit}, on pixel {spot}.".format(**found)
+        yield "The mirror settles in {settle_ms:g} ms.".format(**found)
+
+
 def _verdict(found: Mapping[str, Any]) -> str:
     return f"{'Passed' if found['passed'] else 'Failed'}{' (simulated bench)' * found['simulated']}: {found['reason']}."
 
 
-def describe_sensor(sensor: Mapping[str, Any]) -> str:
+def _describe_sensor(sensor: Mapping[str, Any]) -> str:
     return (
         "sensor: {gain_dn_per_electron:.3g} DN per electron, read noise {read_noise_electrons:.1f} e, black "
         "{black_dn:.1f} DN, linear to {linear_to_dn:.0f} DN, {hot_pixels} hot pixels"
@@ -51,7 +71,7 @@ def describe(found: Mapping[str, Any], settings: BenchSettings) -> Iterator[str]
         f"  unseen frames: {min(found['errors_nm']):.1f} to {max(found['errors_nm']):.1f} nm, correlation "
         f"{found['psf_correlation']:.4f}, residual {found['residual_to_noise']:.2f} times the noise"
     )
-    yield f"  {describe_sensor(found['sensor'])}"
+    yield f"  {_describe_sensor(found['sensor'])}"
     yield (
         f"  mirror: gain {found['gain']:+.2f}, turned {found['rotation_deg']:.1f}°{', flipped' * found['flip']}, "
         f"hysteresis {found['hysteresis_loop']:.1%}, creep {found['creep_per_decade']:.1%} a decade, "

@@ -17,7 +17,7 @@ from optibench.core.devices import Part
 from optibench.core.errors import CalibrationError, DeviceError, InputError
 from optibench.core.lens import Lens
 from optibench.core.measured import ScreenModel, SensorModel
-from optibench.core.mirror.fit import LensFit
+from optibench.core.mirror.fit import LensFit, Method
 from optibench.core.optics.imaging import offset
 from optibench.core.records import Capture, Frame, Psf, Response
 from optibench.core.storage.calibration import Calibration
@@ -101,12 +101,14 @@ class Bench(Rig):
         """The lens that is on the mirror."""
         return self._lens.fit
 
-    def fit(self, lens: Lens, *, scale: float | None = None, progress: Progress = silent) -> LensFit:
+    def fit(
+        self, lens: Lens, *, method: Method | None = None, scale: float | None = None, progress: Progress = silent
+    ) -> LensFit:
         """Fit a lens to this mirror without moving it, and refuse one that would not protect as designed.
 
         `scale` is sensor pixels per scene pixel; by default the lens's own, if it has one.
         """
-        return self.twin.fit(lens, scale=self._scale_for(lens, scale), progress=progress).checked()
+        return self.twin.fit(lens, method=method, scale=self._scale_for(lens, scale), progress=progress).checked()
 
     def staging(self, fit: LensFit, travel: float = 0.0, psf: Psf | None = None) -> Staging:
         """Where scenes will land through a fitted lens, with the camera so far behind their focus.

@@ -12,7 +12,7 @@ from optibench.core.types import Array, Roi
 
 _log = logging.getLogger(__name__)
 _AIM, _LOWEST, _HIGHEST = 0.8, 0.55, 0.95
-_SATURATED = 0.99  # a real sensor stops a little short of its format's last number
+SATURATED = 0.99  # a real sensor stops a little short of its format's last number
 _BRACKET = (1, 8, 64)
 
 
@@ -35,6 +35,13 @@ def clipping(dark: Array) -> DeviceError | None:
     )
 
 
+def correction(level: float, lowest: float = _LOWEST) -> float:
+    """The factor on an exposure whose brightest pixel reached this share of the linear range."""
+    if lowest <= level <= _HIGHEST:
+        return 1.0
+    return 0.2 if level >= SATURATED else _AIM / max(level, 0.01)
+
+
 def expose(rig: Rig, roi: Roi, sensor: SensorModel, start: float = 1e-3, lowest: float = _LOWEST) -> Frame:
     """A frame whose brightest pixel is high in the linear range: above `lowest` of it."""
     shortest, longest = rig.camera.info.exposure_limits
@@ -49,8 +56,7 @@ def expose(rig: Rig, roi: Roi, sensor: SensorModel, start: float = 1e-3, lowest:
             if light < 0.1:
                 raise LightError("no light reaches the camera", "is the beam blocked, or the spot off the sensor?")
             return frame
-        factor = 0.2 if level >= _SATURATED else _AIM / max(level, 0.01)
-        exposure = float(np.clip(exposure * factor, shortest, longest))
+        exposure = float(np.clip(exposure * correction(level, lowest), shortest, longest))
     raise LightError("no exposure holds the brightness steady", "is the light flickering?")
 
 

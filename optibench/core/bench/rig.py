@@ -48,12 +48,14 @@ class Rig:
         self.arm_volts: Array | None = None
         self.ask: Operator = assembly.context.ask
         self.frames_taken = 0
+        self.last_frame: Frame | None = None
         self.memory = Memory(self.clock.now())
         self.settle, self.latency = settings.mirror.settle, settings.screen.latency
         """The waits for mirror and screen: as typed, or longer where a calibration measured so."""
         self._arms_relaxed, self._screen_lit, self._open = False, True, True
         self._view: devices.View | None = None
-        self._position: float | None = None
+        self.position: float | None = None
+        """Where the stage was last sent, once it has arrived."""
         self._guard, self._opener = ExitStack(), os.getpid()
         self._closer: threading.Thread | None = None
         self._writing, self._grabbing = threading.RLock(), threading.RLock()  # against a thread that closes it
@@ -154,7 +156,7 @@ class Rig:
 
     def readings(self) -> dict[str, Any]:
         """The state of the devices, as it is kept with each frame. It does not wait for the stage."""
-        found = {"volts": self.volts, "arm_volts": self.arm_volts, "stage_position_m": self._position}
+        found = {"volts": self.volts, "arm_volts": self.arm_volts, "stage_position_m": self.position}
         temperatures = {"camera_c": self.camera.temperature(), "mirror_c": self.mirror.temperature()}
         return found | temperatures | {"gain": self.camera.gain, "unix_time_s": time.time()}
 
@@ -205,14 +207,14 @@ class Rig:
     def move_stage(self, position: float) -> None:
         self._check_open()
         self.stage.check(position)
-        self._position = None
+        self.position = None
         self.stage.move_to(position)
-        self._position = position
+        self.position = position
 
     def home_stage(self) -> None:
         """Drive the stage to the end of its travel, whatever the limits in the settings. Nothing else does this."""
         self._check_open()
-        self._position = None
+        self.position = None
         self.stage.home()
 
     def light(self, *, source: bool) -> None:
@@ -242,8 +244,11 @@ class Rig:
         self.clock.sleep(max(due - self.clock.now(), 0))
         self._screen_lit = image is not None
 
-    def grab(self, exposure: float, roi: Roi | None = None) -> Frame:
-        """One raw frame, exposed wholly after the last change settled. It states the exposure that it got."""
+    def grab(self, exposure: float, roi: Roi | None = None, gain: float | None = None) -> Frame:
+        """One raw frame, exposed wholly after the last change settled. It states the exposure that it got.
+
+        A `gain` holds for this frame alone, since a calibration is of the gain in the settings.
+        """
         self._check_open()
         info = self.camera.info
         roi = roi or info.sensor
@@ -252,10 +257,15 @@ class Rig:
         shortest, longest = info.exposure_limits
         if not shortest <= exposure <= longest:
             raise InputError(f"an exposure of {exposure:g} s is outside the camera's {shortest:g} to {longest:g} s")
+        least, most = self.camera.gain_limits
+        if gain is not None and not least <= gain <= most:
+            raise InputError(f"a gain of {gain:g} is outside the camera's {least:g} to {most:g}")
         with self._grabbing:
             self._check_open()
             self.frames_taken += 1
-            return self.camera.grab(roi, exposure)
+            self.camera.amplify(self.camera.gain if gain is None else gain)
+            self.last_frame = self.camera.grab(roi, exposure)
+            return self.last_frame
 
     def _await_frame(self) -> None:
         """A camera is not closed under another thread's exposure."""

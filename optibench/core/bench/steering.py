@@ -18,6 +18,12 @@ _MOST_TRIM = 15e-9
 _FIRST_HOLD, _LONGER = 10.0, 3
 
 
+def glide(rig: Rig, mirror: MirrorModel, target: Array) -> None:
+    """Go to drives in one write, from wherever the mirror is. It is quick, and less exact than `Steering`."""
+    wanted = target - mirror.creep @ rig.memory.at(rig.clock.now())
+    rig.set_voltages(mirror.volts(mirror.hysteresis.command(wanted, rig.memory.play)))
+
+
 class Steering:
     """Constructing it goes to `target`: the drives that the mirror would have without creep.
 

@@ -34,8 +34,9 @@ class Memory(Lags):
     def __init__(self, now: float) -> None:
         super().__init__(LAG_SECONDS, now)
         self._hysteresis = Hysteresis.nominal()
-        self._play: Array | float = 0.0
+        self.play: Array | float = 0.0
+        """The state of the hysteresis. It is a twin's too, which differs from the data sheet's only in its weights."""
 
     def write(self, command: Array, now: float) -> None:
-        self._play = self._hysteresis.advance(self._play, command)
-        self.follow(self._hysteresis.output(self._play), now)
+        self.play = self._hysteresis.advance(self.play, command)
+        self.follow(self._hysteresis.output(self.play), now)

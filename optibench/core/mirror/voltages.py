@@ -29,6 +29,11 @@ def checked_pattern(volts: ArrayLike, part: str, count: int, limits: tuple[float
     return pattern
 
 
+def headroom(volts: Array, limits: tuple[float, float]) -> Array:
+    """Each segment's volts to its nearer limit, to the millivolt. One that has none is saturated."""
+    return np.asarray(np.minimum(volts - limits[0], limits[1] - volts).round(3))
+
+
 def save_voltages(volts: ArrayLike, path: FilePath) -> None:
     """40 lines and nothing else, segment 1 first, as the Micro-Manager adapter saves and reads them."""
     check_suffix(path, "a voltage file", ".txt", ".csv")

@@ -1,5 +1,6 @@
 """Image formation in linear light, and measures of a blur."""
 
+import numpy as np
 import torch
 from scipy.fft import next_fast_len
 from skimage.registration import phase_cross_correlation
@@ -54,6 +55,15 @@ def mtf(psf: Tensor) -> Tensor:
     """The modulation transfer function, 1 at zero frequency, in the layout of `torch.fft.rfft2`."""
     result: Tensor = torch.fft.rfft2(psf).abs() / psf.sum((-2, -1), keepdim=True)
     return result
+
+
+def radial_mtf(psf: Array) -> tuple[Array, Array]:
+    """Cycles per pixel, and a square PSF's contrast there as RMS over directions."""
+    size = len(psf)
+    rings = np.rint(np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size)) * size).astype(int).ravel()
+    power = mtf(torch.from_numpy(psf)).square().numpy().ravel()
+    contrast = np.sqrt(np.bincount(rings, power) / np.bincount(rings))[: size // 2 + 1]
+    return np.arange(len(contrast)) / size, contrast
 
 
 def blur_diameter(psf: Tensor, share: float = 0.9) -> float:

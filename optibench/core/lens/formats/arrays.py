@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optibench.core.errors import InputError
+from optibench.core.errors import InputError, OpenKeyError
 from optibench.core.lens.conventions import CHOICES, PAPER, Conventions
 from optibench.core.lens.formats import columns
 from optibench.core.lens.formats.statements import key_of
@@ -63,9 +63,10 @@ def _refuse_unread_labels(name: str, arrays: Mapping[str, Array], labels: Collec
     for other, array in arrays.items():
         could_label = other in labels or arrays[name].size in array.shape
         if other != name and array.size > 1 and could_label and _is_whole(array):
-            raise InputError(
+            raise OpenKeyError(
                 f"{other} may number the terms of {name}; name such an array noll, ansi, fringe or index, or "
-                f"n and m, with one entry for each term; or pass it over with --key {name}"
+                f"n and m, with one entry for each term; or pass it over with --key {name}",
+                [name],
             )
 
 
@@ -112,7 +113,7 @@ def _choose(arrays: Mapping[str, Array], key: str | None) -> str:
         return names[0]
     if not arrays:
         raise InputError("it holds no array of numbers")
-    raise InputError(f"choose the array of coefficients with --key; there are {', '.join(arrays)}")
+    raise OpenKeyError(f"choose the array of coefficients with --key; there are {', '.join(arrays)}", list(arrays))
 
 
 def _numbers(array: Array) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from optibench.core import units
-from optibench.core.errors import InputError
+from optibench.core.errors import InputError, OpenKeyError
 from optibench.core.lens.conventions import PHASE_UNITS, WORDS, Conventions
 from optibench.core.lens.reading import Reading
 
@@ -121,7 +121,8 @@ def _choose(columns: Sequence[Column], key: str | None) -> Column:
     if not columns:
         raise InputError("no column holds coefficients")
     headings = ", ".join(repr(column.heading) for column in columns)
-    raise InputError(f"choose the column of coefficients with --key; there are {headings}")
+    keys = [column.heading.strip() for column in columns]
+    raise OpenKeyError(f"choose the column of coefficients with --key; there are {headings}", keys)
 
 
 def _is_whole(values: Sequence[float]) -> bool:

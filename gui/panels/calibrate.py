@@ -1,0 +1,152 @@
+"""Calibrating step by step, judging the result, and going back to an earlier one."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PyQt6.QtWidgets import QGridLayout, QListWidget, QProgressBar, QWidget
+
+from optibench.calibration.spot import Focus
+from optibench.calibration.watching import STEPS, Glimpse
+from optibench.gui import theme
+from optibench.gui.controls import button, choice, column, described, enable, label, page, row
+from optibench.gui.lab import Lab
+from optibench.gui.pictures import Gallery, plot
+from optibench.gui.serving import Step
+from optibench.gui.wording import for_the_window, paragraph
+from optibench.workflows.lab import calibrating
+from optibench.workflows.lab.calibrating import Outcome, Task
+from optibench.workflows.lab.session import Facts, Session
+
+_ALONE: dict[Task, str] = {
+    "sensor": "Darks, gain, read noise and hot pixels. Nothing is saved.",
+    "focus": "The sensor, then a sweep through the focus and the mirror's settling. Nothing is saved.",
+    "twin": "Every step but the screen",
+    "screen": "Measure the screen again, and keep the twin",
+}
+_RESIDUAL = 5  # times the noise, at each end of the scale
+
+
+class CalibratePanel(QWidget):
+    def __init__(self, lab: Lab) -> None:
+        super().__init__()
+        self._lab, self._glimpses, self._earlier = lab, list[Glimpse](), list[calibrating.Earlier]()
+        self.outcome: Outcome | None = None
+        self.start = button("Calibrate", "Every step in order", partial(self._calibrate, "all"), "F8", main=True)
+        self.alone = {task: button("Only this", tip, partial(self._calibrate, task)) for task, tip in _ALONE.items()}
+        self.bars, steps = {step: QProgressBar() for step in STEPS}, QGridLayout()
+        for line, (name, bar) in enumerate(zip([*_ALONE, "validation"], self.bars.values(), strict=True)):
+            steps.addWidget(label(f"{line + 1}  {name.title()}"), line, 0)
+            steps.addWidget(bar, line, 1)
+        for line, each in enumerate(self.alone.values()):
+            steps.addWidget(each, line, 2)
+        self.check = button(
+            "Check", "Whether the calibration still holds", partial(self._run, calibrating.check, "Checking")
+        )
+        self.recentre = button("Re-centre", "Save the place to which the check saw the spot move", self._recentre)
+        self.refit = button("Refit", "Fit again from the kept frames", partial(self._calibrate, "refit"))
+        tip = "Without a stage: move the camera once, to settle the sign of the even modes"
+        self.sign = button("Settle the sign", tip, partial(self._calibrate, "sign"))
+        self.earlier = described(QListWidget(), "When each was made, and its error in nm RMS")
+        self.earlier.setMinimumHeight(50)
+        self.earlier.currentRowChanged.connect(self._update)
+        self.back = button("Go back to it", "The present one is kept among these", self._go_back)
+        self.focus = plot("stage, mm", "spot, px RMS", "The sweep through the focus")
+        self.verdict, self.report = label(wrap=True), page()
+        self.frames = choice({}, "The frames that were compared with the twin")
+        self.frames.currentIndexChanged.connect(self._draw)
+        self.light = Gallery(["Data", "Model"], False, "Light on each pixel, over three decades")
+        self.residual = Gallery(["Residual"], True, "Data less model, in units of the sensor's noise")
+        left = column(
+            self.start,
+            steps,
+            row(self.check, self.recentre),
+            row(self.refit, self.sign),
+            (self.focus, 3),
+            "Earlier calibrations",
+            (self.earlier, 1),
+            self.back,
+        )
+        right = column(self.verdict, self.frames, (row((self.light, 9), (self.residual, 5)), 3), (self.report, 4))
+        self.setLayout(row((left, 1), (right, 2)))
+        lab.changed.connect(self._update)
+        lab.calibrated.connect(self._learn)
+        lab.opened.connect(self._clear)
+        lab.bench.told.connect(self._hear)
+
+    def _update(self) -> None:
+        ready, facts = self._lab.ready, self._lab.facts
+        made = facts and facts.twin.calibration
+        enable(ready, self.start, *self.alone.values())
+        enable(ready and made, self.check, self.refit)
+        enable(ready and made and facts and facts.has_screen, self.alone["screen"])
+        enable(ready and made and not made.findings.sign_known, self.sign)
+        enable(ready and self.outcome and self.outcome.shift, self.recentre)
+        enable(ready and self.earlier.currentRow() >= 0, self.back)
+
+    def _learn(self, facts: Facts) -> None:
+        made, settings = facts.twin.calibration, facts.twin.settings
+        self._tell(calibrating.verdict(made, settings) if made else Outcome(False, [facts.uncalibrated or ""]))
+        self._lab.desk.call(partial(calibrating.earlier, settings), self._list)
+
+    def _list(self, earlier: list[calibrating.Earlier]) -> None:
+        self._earlier = earlier
+        self.earlier.clear()
+        self.earlier.addItems(each.text for each in earlier)
+
+    def _clear(self) -> None:
+        self._glimpses.clear()
+        self.frames.clear()
+        self.focus.clear()
+        for bar in self.bars.values():
+            bar.reset()
+
+    def _calibrate(self, task: Task) -> None:
+        self._clear()
+        self._run(partial(calibrating.calibrate, task=task), "Calibrating")
+
+    def _recentre(self) -> None:
+        if self.outcome and self.outcome.shift:
+            self._run(partial(calibrating.recentre, shift=self.outcome.shift), "Re-centring")
+
+    def _go_back(self) -> None:
+        self._run(partial(calibrating.go_back, file=self._earlier[self.earlier.currentRow()].file), "Going back")
+
+    def _run(self, job: Callable[[Session], Outcome], title: str) -> None:
+        self._lab.stopped.emit()
+        self.outcome = None
+        self.verdict.setText(f"{title}…")
+        self.verdict.setStyleSheet("font-size: 12pt")
+        self.report.clear()
+        self._lab.bench.submit(job, self._conclude, title=title)
+
+    def _conclude(self, outcome: Outcome) -> None:
+        self._tell(outcome)
+        self._lab.say(outcome.lines[0])
+
+    def _tell(self, outcome: Outcome) -> None:
+        self.outcome, (first, *rest) = outcome, outcome.lines
+        self.verdict.setText(for_the_window(first[:1].upper() + first[1:]))
+        self.verdict.setStyleSheet(f"font-size: 12pt; color: {theme.GOOD if outcome.good else theme.WARN}")
+        self.report.setPlainText(paragraph(line.strip() for line in rest))
+
+    def _hear(self, news: object) -> None:
+        if isinstance(news, Step) and news.task in self.bars:
+            self.bars[news.task].setRange(0, news.total)
+            self.bars[news.task].setValue(news.done)
+        elif isinstance(news, Focus):
+            found = news.summary()
+            self.focus.setLabel("bottom", "stage, mm" if news.spot.staged else "the mirror's drive")
+            self.focus.plot(
+                *np.transpose(found["sweep"]), pen=theme.ACCENT, symbolSize=6, symbolBrush=theme.ACCENT, clear=True
+            )
+            self.focus.addLine(x=found["focus"], pen=theme.GOOD)
+        elif isinstance(news, Glimpse):
+            self._glimpses.append(news)
+            self.frames.addItem(news.title)
+            self.frames.setCurrentIndex(self.frames.count() - 1)
+
+    def _draw(self, index: int) -> None:
+        seen = self._glimpses[index] if index >= 0 else None
+        self.light.put_light({"Data": seen.data, "Model": seen.model} if seen else {})
+        self.residual.put_signed({"Residual": (seen.data - seen.model) / seen.noise} if seen else {}, "σ", _RESIDUAL)
