@@ -24,7 +24,6 @@ from optibench.core.descent import cores_for_torch
 from optibench.core.errors import CalibrationError, DeviceError, LightError
 from optibench.core.settings import BenchSettings
 from optibench.core.storage.calibration import Calibration, Findings, Verdict
-from optibench.core.storage.raw_frames import Probes
 from optibench.core.twin import Twin, bench_optics
 from optibench.core.types import FilePath, Progress, silent
 
@@ -129,7 +128,7 @@ def validate(bench: Bench, made: Calibration, progress: Progress = silent, watch
     setup = replace(setup_of(made, bench.settings), sensor=bench.with_todays_black(made.sensor))
     bench.light(source=True)
     unseen = take_unseen(Prober(bench, setup), made, setup, STROKES, 0)
-    made = replace(made, verdict=_judged(made, unseen, setup, watch), probes=made.probes | {"unseen": unseen})
+    made = replace(made, verdict=compare(made, unseen, setup, watch).verdict, probes=made.probes | {"unseen": unseen})
     progress(VALIDATION, 1, 1)
     return made
 
@@ -156,16 +155,9 @@ def refit(bench_file: FilePath, progress: Progress = silent, watch: Watcher = un
         )
         if old.screen:
             made = refit_screen(made, settings, old.screen)
-        made = replace(made, verdict=_judged(made, old.probes["unseen"], setup, watch))
+        made = replace(made, verdict=compare(made, old.probes["unseen"], setup, watch).verdict)
     keep(made, settings)
     return made
-
-
-def _judged(made: Calibration, unseen: Probes, setup: Setup, watch: Watcher) -> Verdict:
-    found = compare(made, unseen, setup)
-    for glimpse in found.glimpses:
-        watch(glimpse)
-    return found.verdict
 
 
 def _fit(

@@ -13,6 +13,7 @@ from optibench.calibration.spot import look
 from optibench.calibration.twin.evidence import Evidence, seen_through
 from optibench.calibration.twin.probing import Prober
 from optibench.calibration.validation import MOST_ERROR, compare, setup_of, take_unseen
+from optibench.calibration.watching import Watcher, unwatched
 from optibench.core.bench import Bench
 from optibench.core.errors import CalibrationError
 from optibench.core.lens import Lens
@@ -38,7 +39,7 @@ class Check(NamedTuple):
         return f"{self.state.capitalize()}{' (simulated bench)' * simulated}: {self.reason}."
 
 
-def check(bench: Bench) -> Check:
+def check(bench: Bench, watch: Watcher = unwatched) -> Check:
     """Whether the calibration still predicts three lenses and a scene, and where."""
     made = bench.calibration
     with leaving_safe(bench):
@@ -50,7 +51,7 @@ def check(bench: Bench) -> Check:
             rough = np.subtract(look(bench, sensor, bench.camera.info.sensor).pixel, expected)
             moved = replace(made.shifted(*rough.tolist()), sensor=sensor)
             setup = setup_of(moved, bench.settings)
-            found = compare(moved, take_unseen(Prober(bench, setup), moved, setup, _STROKES, 1), setup)
+            found = compare(moved, take_unseen(Prober(bench, setup), moved, setup, _STROKES, 1), setup, watch)
         per_pixel = float(bench.twin.optics().shift(torch.ones(2)).opd[1])
         bench.use(moved)
         fault = scene_fault(bench) if moved.screen and found.verdict.passed and bench.screen.wired else None

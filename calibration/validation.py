@@ -9,7 +9,7 @@ from optibench.calibration.twin.evidence import Evidence, seen_through
 from optibench.calibration.twin.patterns import random_lenses
 from optibench.calibration.twin.probing import Frames, Setup
 from optibench.calibration.twin.solver import free_wavefronts
-from optibench.calibration.watching import Glimpse
+from optibench.calibration.watching import Glimpse, Watcher, unwatched
 from optibench.core import zernike
 from optibench.core.bench.steering import DWELL
 from optibench.core.mirror.fit import fit_wavefront
@@ -51,7 +51,7 @@ def take_unseen(
     return frames.take("unseen", volts, np.zeros(len(volts)), windows, DWELL)
 
 
-def compare(calibration: Calibration, unseen: Probes, setup: Setup) -> Comparison:
+def compare(calibration: Calibration, unseen: Probes, setup: Setup, watch: Watcher = unwatched) -> Comparison:
     """Predict each frame, then let its wavefront go free: how far it moves estimates the prediction's error.
 
     A twin that is far off would not move far before it stuck, so the PSFs must also look alike. Tilt is left aside,
@@ -85,6 +85,8 @@ def compare(calibration: Calibration, unseen: Probes, setup: Setup) -> Compariso
         Glimpse(f"Unseen lens {n}: {missed:.1f} nm RMS", frame, model, np.sqrt(setup.sensor.variance(model)))
         for n, (missed, frame, model) in enumerate(zip(errors, data, models, strict=True), 1)
     ]
+    for glimpse in glimpses:
+        watch(glimpse)
     return Comparison(glimpses, np.array(changes), verdict)
 
 

@@ -64,7 +64,7 @@ class TopBar(_Fixed):
     def _update(self) -> None:
         facts = self._lab.facts
         state = "not connected" if not facts else "not calibrated" if facts.uncalibrated else "calibrated"
-        self._name.setText(f"{self._lab.file}, {state}" if self._lab.file else "No bench is open.")
+        self._name.setText(f"{self._lab.short(self._lab.file)}, {state}" if self._lab.file else "No bench is open.")
         self.badge.setVisible(self._lab.simulated)
 
 

@@ -154,6 +154,11 @@ def scrolling(widget: QWidget) -> QScrollArea:
     return area
 
 
+def tint(widget: QWidget, colour: str) -> None:
+    if widget.styleSheet() != (style := f"color: {colour}"):
+        widget.setStyleSheet(style)
+
+
 def enable(on: object, *widgets: QWidget) -> None:
     for widget in widgets:
         widget.setEnabled(bool(on))

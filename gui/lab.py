@@ -1,6 +1,7 @@
 """What the panels share: the workers, and what is known of the bench."""
 
 import logging
+import os
 from functools import partial
 from pathlib import Path
 
@@ -64,7 +65,14 @@ class Lab(QObject):
         self.tell(Line(level, text))
 
     def tell(self, line: Line) -> None:
-        self.said.emit(line._replace(text=for_the_window(line.text)))
+        self.said.emit(line._replace(text=for_the_window(self.short(line.text))))
+
+    def short(self, text: str | Path) -> str:
+        """Paths in the bench's folder begin with that folder's name."""
+        folder = self.folder
+        return (
+            str(text).replace(f"{folder}{os.sep}", f"{folder.name}{os.sep}") if self.file and folder.name else str(text)
+        )
 
     def open(self, file: Path) -> None:
         file, before = file.absolute(), self.file

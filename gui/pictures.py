@@ -1,17 +1,17 @@
 """Pictures side by side on one colour scale, and plots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QImage, QPixmap
-from PyQt6.QtWidgets import QLabel, QSizePolicy, QWidget
+from PyQt6.QtCore import QRect, Qt
+from PyQt6.QtGui import QColor, QPainter, QPaintEvent
+from PyQt6.QtWidgets import QSizePolicy, QWidget
 
 from optibench.core.types import Array
 from optibench.gui import theme
-from optibench.gui.controls import column, label, readout, row
+from optibench.gui.controls import column, readout, row
 
 _DECADES = 3
 _SIGNED = pg.ColorMap(np.linspace(0, 1, 5), ["#9fd8ff", "#2f74b5", "#24262b", "#c2482c", "#ffd0a0"])
@@ -29,6 +29,10 @@ def canvas(**options: Any) -> tuple[QWidget, Any]:
     widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
     widget.setMinimumSize(40, 40)
     return widget, view
+
+
+def on_double_click(view: Any, action: Callable[[], object]) -> None:
+    view.scene().sigMouseClicked.connect(lambda click: click.double() and action())
 
 
 def plot(across: str, up: str, tip: str) -> Any:
@@ -52,7 +56,7 @@ class Picture(QWidget):
         self.title.setText(title)
         widget, self._view = canvas(lockAspect=True, invertY=True, defaultPadding=0)
         self._view.addItem(self.image)
-        self._view.scene().sigMouseClicked.connect(lambda click: click.double() and self._view.enableAutoRange())
+        on_double_click(self._view, self._view.enableAutoRange)
         self.setLayout(layout := column(self.title, (widget, 1)))
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(1)
@@ -74,23 +78,21 @@ class Scale(QWidget):
 
     def __init__(self, signed: bool, tip: str) -> None:
         super().__init__()
-        self.table, self._ends, bar = colours(signed), (label(), label()), QLabel()
-        pixels = np.ascontiguousarray(self.table[::-1]).tobytes()
-        bar.setPixmap(QPixmap.fromImage(QImage(pixels, 1, 256, 3, QImage.Format.Format_RGB888)))
-        bar.setScaledContents(True)
-        bar.setFixedWidth(10)
-        bar.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
-        self.setLayout(layout := column(self._ends[1], (row(bar), 1), self._ends[0]))
-        layout.setContentsMargins(0, 0, 0, 0)
-        for end in self._ends:
-            end.setAlignment(Qt.AlignmentFlag.AlignCenter)
-            end.setStyleSheet(f"color: {theme.DIM}")
-        self.setFixedWidth(self.fontMetrics().horizontalAdvance("−10.0 µm"))
+        self.table, self._ends = colours(signed), ("", "")
+        self._bar = pg.makeQImage(self.table[::-1, None, ::-1], alpha=False, transpose=False)
+        self.setFixedWidth(self.fontMetrics().horizontalAdvance("−4.6 µm") + 2)
         self.setToolTip(tip)
 
     def mark(self, low: str, high: str) -> None:
-        for end, text in zip(self._ends, (low, high), strict=True):
-            end.setText(text)
+        self._ends = low, high
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        painter, line, align = QPainter(self), self.fontMetrics().height() + 2, Qt.AlignmentFlag
+        painter.drawImage(QRect(self.width() // 2 - 5, line, 10, self.height() - 2 * line), self._bar)
+        painter.setPen(QColor(theme.DIM))
+        for text, side in zip(self._ends, (align.AlignBottom, align.AlignTop), strict=True):
+            painter.drawText(self.rect(), side | align.AlignHCenter, text)
 
 
 class Gallery(QWidget):

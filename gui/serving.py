@@ -18,6 +18,7 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import Any, Literal, NamedTuple
 
+from optibench.core.descent import cores_for_torch
 from optibench.core.errors import DeviceError, OptibenchError
 from optibench.core.operator import Request
 from optibench.workflows.lab.session import Session
@@ -164,4 +165,5 @@ class _Server:
 
 
 def serve(orders: Connection, news: Connection) -> None:
-    _Server(orders, news).serve()
+    with cores_for_torch():
+        _Server(orders, news).serve()

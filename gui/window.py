@@ -21,6 +21,7 @@ from optibench.gui.panels.results import ResultsPanel
 from optibench.gui.panels.status import DevicesPanel, LogPanel
 from optibench.gui.serving import Line
 from optibench.gui.welcome import Welcome
+from optibench.workflows.doctor import Diagnosis
 
 _TABS = ("Bench", "Mirror", "Calibrate", "Capture", "Results")
 
@@ -40,6 +41,8 @@ class Window(QMainWindow):
             dock.setObjectName(name)
             dock.setWidget(scrolling(panels[name]))
             dock.topLevelChanged.connect(self._entitle)
+        self.docks["Mirror"].visibilityChanged.connect(self.mirror.expose)
+        self.docks["Results"].visibilityChanged.connect(self.results.expose)
         self.top, self.trouble = TopBar(lab, self), TroubleBar(lab)
         self.addToolBar(self.top)
         self.addToolBarBreak()
@@ -54,7 +57,7 @@ class Window(QMainWindow):
         self.restoreState(lab.memory.value("docks", b""))
         self.trouble.hide()
         lab.changed.connect(self._entitle)
-        lab.diagnosed.connect(lambda diagnosis: diagnosis.ok or self.reveal("Bench"))
+        lab.diagnosed.connect(self._diagnosed)
         lab.bench.told.connect(self._hear)
         lab.stopped.connect(self._withdraw)
         lab.changed.emit()
@@ -145,6 +148,10 @@ class Window(QMainWindow):
         self.setWindowTitle(f"{self.lab.folder.name}{mark} – optibench" if self.lab.file else "optibench")
         for name, dock in self.docks.items():
             dock.setWindowTitle(name + mark * dock.isFloating())
+
+    def _diagnosed(self, diagnosis: Diagnosis) -> None:
+        if not diagnosis.ok:
+            self.reveal("Bench")
 
     def _hear(self, news: object) -> None:
         if isinstance(news, Request) and not self.lab.bench.stopping:

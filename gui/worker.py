@@ -1,6 +1,7 @@
 """A worker process, as the window sees it."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -96,6 +97,7 @@ class Worker(QObject):
 
     def start(self) -> None:
         if self.process is None:
+            os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # idle threads that spin starve the other workers
             context = get_context("spawn")
             (orders, self._orders), (news, told) = context.Pipe(False), context.Pipe(False)
             self.process = context.Process(target=serve, args=(orders, told), name="optibench worker")

@@ -24,14 +24,11 @@ def week(user, folder):
     window = user.window
     user.open(folder / "bench.toml")
     user.click(window.live.watch)
-    spot = user.frame(lambda seen: seen.spot and 0.5 < seen.level < 1).spot
-    window.live.finder.view.setRange(
-        xRange=(spot.centre[1] - 200, spot.centre[1] + 200), yRange=(spot.centre[0] - 150, spot.centre[0] + 150)
-    )
+    user.frame(lambda seen: seen.spot and 0.5 < seen.level < 1)
     user.click(window.live.crop)
     yield "Bench"
+    user.do(window.calibrate.alone["twin"])
     user.do(window.calibrate.start)
-    user.do(window.calibrate.refit)
     yield "Calibrate"
     window.mirror.open(folder / "lens.json")
     user.do(window.mirror.load)
@@ -42,7 +39,6 @@ def week(user, folder):
     user.do(window.capture.start)
     wait(lambda: window.capture.course.shown and window.capture.course.shown.summary["complete"])
     yield "Capture"
-    window.reveal("Results")
     user.do(window.results.evaluate)
     wait(lambda: window.results.overview.findings and window.results.reconstruction.image.image is not None)
     yield "Results"

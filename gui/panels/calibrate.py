@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
-from PyQt6.QtWidgets import QGridLayout, QListWidget, QProgressBar, QWidget
+from PyQt6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from optibench.calibration.spot import Focus
 from optibench.calibration.watching import STEPS, Glimpse
 from optibench.gui import theme
-from optibench.gui.controls import button, choice, column, described, enable, label, page, row
+from optibench.gui.controls import button, choice, column, enable, label, offer, page, row, tint
 from optibench.gui.lab import Lab
 from optibench.gui.pictures import Gallery, plot
 from optibench.gui.serving import Step
@@ -30,7 +31,7 @@ _RESIDUAL = 5  # times the noise, at each end of the scale
 class CalibratePanel(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
-        self._lab, self._glimpses, self._earlier = lab, list[Glimpse](), list[calibrating.Earlier]()
+        self._lab, self._glimpses = lab, list[Glimpse]()
         self.outcome: Outcome | None = None
         self.start = button("Calibrate", "Every step in order", partial(self._calibrate, "all"), "F8", main=True)
         self.alone = {task: button("Only this", tip, partial(self._calibrate, task)) for task, tip in _ALONE.items()}
@@ -47,28 +48,24 @@ class CalibratePanel(QWidget):
         self.refit = button("Refit", "Fit again from the kept frames", partial(self._calibrate, "refit"))
         tip = "Without a stage: move the camera once, to settle the sign of the even modes"
         self.sign = button("Settle the sign", tip, partial(self._calibrate, "sign"))
-        self.earlier = described(QListWidget(), "When each was made, and its error in nm RMS")
-        self.earlier.setMinimumHeight(50)
-        self.earlier.currentRowChanged.connect(self._update)
-        self.back = button("Go back to it", "The present one is kept among these", self._go_back)
+        self.earlier = choice({}, "Earlier calibrations: when each was made, and its error in nm RMS")
+        self.back = button(
+            "Go back", "Use this earlier calibration. The present one is kept among them.", self._go_back
+        )
         self.focus = plot("stage, mm", "spot, px RMS", "The sweep through the focus")
         self.verdict, self.report = label(wrap=True), page()
+        self.verdict.setObjectName("verdict")
         self.frames = choice({}, "The frames that were compared with the twin")
+        self.frames.setPlaceholderText("Frames appear here as the bench is calibrated or checked.")
         self.frames.currentIndexChanged.connect(self._draw)
         self.light = Gallery(["Data", "Model"], False, "Light on each pixel, over three decades")
         self.residual = Gallery(["Residual"], True, "Data less model, in units of the sensor's noise")
-        left = column(
-            self.start,
-            steps,
-            row(self.check, self.recentre),
-            row(self.refit, self.sign),
-            (self.focus, 3),
-            "Earlier calibrations",
-            (self.earlier, 1),
-            self.back,
-        )
-        right = column(self.verdict, self.frames, (row((self.light, 9), (self.residual, 5)), 3), (self.report, 4))
-        self.setLayout(row((left, 1), (right, 2)))
+        for each in (self.check, self.recentre, self.refit, self.back):
+            each.setMinimumWidth(56)
+        upkeep = row(self.check, self.recentre, self.refit, self.sign)
+        left = column(self.start, steps, upkeep, row((self.earlier, 1), self.back), (self.focus, 1))
+        top = row((left, 2), (column(self.verdict, (self.report, 1)), 3))
+        self.setLayout(column((top, 4), self.frames, (row((self.light, 9), (self.residual, 5)), 3)))
         lab.changed.connect(self._update)
         lab.calibrated.connect(self._learn)
         lab.opened.connect(self._clear)
@@ -82,17 +79,16 @@ class CalibratePanel(QWidget):
         enable(ready and made and facts and facts.has_screen, self.alone["screen"])
         enable(ready and made and not made.findings.sign_known, self.sign)
         enable(ready and self.outcome and self.outcome.shift, self.recentre)
-        enable(ready and self.earlier.currentRow() >= 0, self.back)
+        enable(ready and self.earlier.count(), self.back)
 
     def _learn(self, facts: Facts) -> None:
         made, settings = facts.twin.calibration, facts.twin.settings
         self._tell(calibrating.verdict(made, settings) if made else Outcome(False, [facts.uncalibrated or ""]))
         self._lab.desk.call(partial(calibrating.earlier, settings), self._list)
 
-    def _list(self, earlier: list[calibrating.Earlier]) -> None:
-        self._earlier = earlier
-        self.earlier.clear()
-        self.earlier.addItems(each.text for each in earlier)
+    def _list(self, earlier: dict[str, Path]) -> None:
+        offer(self.earlier, earlier)
+        self._update()
 
     def _clear(self) -> None:
         self._glimpses.clear()
@@ -102,7 +98,6 @@ class CalibratePanel(QWidget):
             bar.reset()
 
     def _calibrate(self, task: Task) -> None:
-        self._clear()
         self._run(partial(calibrating.calibrate, task=task), "Calibrating")
 
     def _recentre(self) -> None:
@@ -110,13 +105,14 @@ class CalibratePanel(QWidget):
             self._run(partial(calibrating.recentre, shift=self.outcome.shift), "Re-centring")
 
     def _go_back(self) -> None:
-        self._run(partial(calibrating.go_back, file=self._earlier[self.earlier.currentRow()].file), "Going back")
+        self._run(partial(calibrating.go_back, file=self.earlier.currentData()), "Going back")
 
     def _run(self, job: Callable[[Session], Outcome], title: str) -> None:
         self._lab.stopped.emit()
+        self._clear()
         self.outcome = None
         self.verdict.setText(f"{title}…")
-        self.verdict.setStyleSheet("font-size: 12pt")
+        tint(self.verdict, theme.TEXT)
         self.report.clear()
         self._lab.bench.submit(job, self._conclude, title=title)
 
@@ -127,7 +123,7 @@ class CalibratePanel(QWidget):
     def _tell(self, outcome: Outcome) -> None:
         self.outcome, (first, *rest) = outcome, outcome.lines
         self.verdict.setText(for_the_window(first[:1].upper() + first[1:]))
-        self.verdict.setStyleSheet(f"font-size: 12pt; color: {theme.GOOD if outcome.good else theme.WARN}")
+        tint(self.verdict, theme.GOOD if outcome.good else theme.WARN)
         self.report.setPlainText(paragraph(line.strip() for line in rest))
 
     def _hear(self, news: object) -> None:

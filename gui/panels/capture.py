@@ -9,7 +9,19 @@ from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
 from optibench.gui import dialogs, theme
-from optibench.gui.controls import button, choice, column, described, enable, label, readout, row, scrolling, toggle
+from optibench.gui.controls import (
+    button,
+    choice,
+    column,
+    described,
+    enable,
+    label,
+    readout,
+    row,
+    scrolling,
+    tint,
+    toggle,
+)
 from optibench.gui.lab import Lab
 from optibench.gui.panels.course import CourseView
 from optibench.gui.panels.editor import Editor
@@ -30,7 +42,7 @@ class CapturePanel(QWidget):
         self._lab, self.form, self.editor, self.course = lab, PlanForm(), Editor(), CourseView()
         self.draft: PlanDraft | None = None
         self._name, self.fault, self.tabs = readout(), label(wrap=True), QTabWidget()
-        self.fault.setStyleSheet(f"color: {theme.WARN}")
+        tint(self.fault, theme.WARN)
         self.tabs.addTab(scrolling(self.form), "Plan")
         self.tabs.addTab(self.editor, "As TOML, with every key")
         self.tabs.currentChanged.connect(self._refill)
@@ -45,7 +57,12 @@ class CapturePanel(QWidget):
         self.out.textChanged.connect(self._renamed)
         self.through = choice(_THROUGH, "The twin and the ideal camera make a simulated run, and move nothing")
         self.estimate = button("Estimate", "Check everything, try the brightest scene; write nothing", self._estimate)
-        self.start = button("Start", "Capture into a new run", partial(self._capture, False), main=True)
+        self.start = button(
+            "Start",
+            "Capture into a new run. A name that is taken gets a number.",
+            partial(self._capture, False),
+            main=True,
+        )
         self.resume = button("Resume", "Continue this run, which was stopped", partial(self._capture, True))
         self.pause = toggle("Pause", "Park the mirror after the scene at hand; press again to go on", self._pause)
         self.stop = button("Stop", "End the run and park the mirror. Resume continues it.", lab.stop)
@@ -64,6 +81,10 @@ class CapturePanel(QWidget):
     def run_file(self) -> Path:
         folder = self.draft.file.parent if self.draft else self._lab.folder
         return folder / Path(self.out.text().strip().removesuffix(".h5") + ".h5").expanduser()
+
+    @property
+    def _unfinished(self) -> bool:
+        return self.course.shown is not None and not self.course.shown.summary["complete"]
 
     def open(self, file: Path) -> None:
         if self._lab.bench.doing != _CAPTURING and self.editor.settle():
@@ -94,15 +115,14 @@ class CapturePanel(QWidget):
         self._update()
 
     def _update(self) -> None:
-        draft, running, exists = self.draft, self._lab.bench.doing == _CAPTURING, self.run_file.exists()
+        draft, running = self.draft, self._lab.bench.doing == _CAPTURING
         fault = draft and draft.fault()
         self._name.setText(f"{draft.file.name}{', not saved' * draft.changed}" if draft else "")
         self.fault.setText(fault or "")
         self.fault.setVisible(bool(fault))
         usable = self._lab.ready and draft and not fault and self.out.text().strip()
-        enable(usable, self.estimate)
-        enable(usable and not exists, self.start)
-        enable(usable and exists, self.resume)
+        enable(usable, self.estimate, self.start)
+        enable(usable and self._unfinished, self.resume)
         enable(running, self.pause, self.stop)
         enable(draft and not running, self.tabs, self.out, self.through, *self._files)
 
@@ -122,18 +142,20 @@ class CapturePanel(QWidget):
         if self.draft and (file := dialogs.choose_target(self, "Save the plan", self.draft.file, dialogs.TOML)):
             self._edit(self.draft.save_as(file))
 
-    def _job(self) -> dict[str, Any]:
+    def _job(self, resume: bool) -> dict[str, Any]:
         assert self.draft
         self._save()
+        if not resume:
+            self.out.setText(str(Path(self.out.text().strip()).with_name(unused_file(self.run_file).name)))
         self._lab.stopped.emit()
         return {"plan": self.draft.file, "out": self.run_file, "through": self.through.currentData()}
 
     def _estimate(self) -> None:
-        job = partial(capturing.estimate, **self._job())
+        job = partial(capturing.estimate, **self._job(self._unfinished))
         self._lab.bench.submit(job, lambda found: self.course.tell(estimate_lines(found)), title="Estimating")
 
     def _capture(self, resume: bool) -> None:
-        job = self._job()
+        job = self._job(resume)
         self._lab.memory.setValue("run", [str(self._lab.file), str(job["plan"]), self.out.text()])
         self._lab.memory.sync()
         self._lab.bench.submit(
@@ -159,7 +181,11 @@ class CapturePanel(QWidget):
         self._look()
         self._update()
 
+    def _seen(self, course: browsing.Course) -> None:
+        self.course.put(course)
+        self._update()
+
     def _look(self) -> None:
         if self.run_file.is_file():
-            self._lab.desk.call(partial(browsing.course, self.run_file, len(self.course.latest)), self.course.put)
+            self._lab.desk.call(partial(browsing.course, self.run_file, len(self.course.latest)), self._seen)
             self._lab.recorded.emit(self.run_file)

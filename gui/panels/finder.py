@@ -5,36 +5,74 @@ from math import ceil, floor
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QRectF, Qt
-from PyQt6.QtGui import QColor, QFont, QResizeEvent
-from PyQt6.QtWidgets import QProgressBar, QWidget
+from PyQt6.QtGui import QColor, QFont, QImage, QPainter, QPainterPath, QPen, QResizeEvent
+from PyQt6.QtWidgets import QGraphicsItem, QProgressBar, QWidget
 
 from optibench.core.types import Roi
 from optibench.gui import theme
-from optibench.gui.controls import column, described, readout, row
-from optibench.gui.pictures import canvas
+from optibench.gui.controls import column, described, readout, row, tint
+from optibench.gui.pictures import canvas, on_double_click
 from optibench.workflows.lab.viewfinder import BINS, MARK, Framing, Glance
 
 _CUT_HEIGHT = 0.2  # of the picture
 
 
+class _Drawing(QGraphicsItem):
+    """A frame with its marks. One item is painted sooner than pyqtgraph's image and three curves."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table = [QColor(tone, tone, tone).rgb() for tone in range(MARK)] + [QColor("red").rgb()]
+        self.image, self._place, self._lines = QImage(), QRectF(), list[tuple[QPen, QPainterPath]]()
+        self._pens = pg.mkPen(theme.GOOD), pg.mkPen(theme.ACCENT)
+
+    def put(self, seen: Glance, cuts: bool) -> None:
+        """The cuts run through the centroid, and lie along two edges."""
+        picture, place, self._lines = np.ascontiguousarray(seen.picture), seen.place, []
+        indexed = QImage(picture.tobytes(), *picture.shape[::-1], picture.shape[1], QImage.Format.Format_Indexed8)
+        indexed.setColorTable(self._table)
+        self.image = indexed.convertToFormat(QImage.Format.Format_RGB32)
+        if _rect(place) != self._place:
+            self.prepareGeometryChange()
+            self._place = _rect(place)
+        if seen.spot:
+            (y, x), cross = np.add(seen.spot.centre, 0.5), QPainterPath()
+            for across, down in np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]) * place.height:
+                cross.moveTo(x + 0.02 * across, y + 0.02 * down)
+                cross.lineTo(x + 0.05 * across, y + 0.05 * down)
+            self._lines.append((self._pens[0], cross))
+            step, height = place.width / picture.shape[1], _CUT_HEIGHT * min(place.shape) / MARK
+            down, across = int((y - place.top) // step), int((x - place.left) // step)
+            if cuts and 0 <= down < picture.shape[0] and 0 <= across < picture.shape[1]:
+                rows, columns = (place[n] + (np.arange(picture.shape[n]) + 0.5) * step for n in (0, 1))
+                curves = (columns, rows[-1] - height * picture[down]), (columns[0] + height * picture[:, across], rows)
+                self._lines += [(self._pens[1], pg.arrayToQPath(*curve, finiteCheck=False)) for curve in curves]
+        self.update()
+
+    def boundingRect(self) -> QRectF:
+        return self._place
+
+    def paint(self, painter: QPainter | None, *unused: object, **more: object) -> None:
+        if painter:
+            painter.setClipRect(self._place)
+            painter.drawImage(self._place, self.image)
+            for pen, path in self._lines:
+                painter.setPen(pen)
+                painter.drawPath(path)
+
+
 class Finder(QWidget):
-    """Its coordinates are the sensor's pixels. The cuts run through the centroid, and lie along two edges."""
+    """Its coordinates are the sensor's pixels."""
 
     def __init__(self) -> None:
         super().__init__()
         self._canvas, self.view = canvas(lockAspect=True, invertY=True, defaultPadding=0)
         self._canvas.setToolTip("The wheel zooms, and a double click shows all. Red pixels are saturated.")
         self._roi: Roi | None = None
-        self._place: object = None
-        table = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 3, 1)
-        table[MARK] = QColor("red").getRgb()[:3]
-        self.image = pg.ImageItem(lut=table)
-        self._cuts = [pg.PlotCurveItem(pen=theme.ACCENT, skipFiniteCheck=True) for _ in range(2)]
-        self._cross = pg.PlotCurveItem(pen=theme.GOOD, connect="pairs", skipFiniteCheck=True)
-        for item in (self.image, *self._cuts, self._cross):
-            self.view.addItem(item, ignoreBounds=True)
+        self.drawing = _Drawing()
+        self.drawing.setParentItem(self.view.childGroup)
         self.view.disableAutoRange()
-        self.view.scene().sigMouseClicked.connect(lambda click: click.double() and self._fit())
+        on_double_click(self.view, self._fit)
         self.setLayout(layout := column(self._canvas))
         layout.setContentsMargins(0, 0, 0, 0)
 
@@ -52,25 +90,10 @@ class Finder(QWidget):
         return Framing(size, None if visible == self._roi else visible, log)
 
     def put(self, seen: Glance, cuts: bool) -> None:
-        picture, place = seen.picture, seen.place
-        self.image.setImage(picture, autoLevels=False, levels=None)
+        self.drawing.put(seen, cuts)
         if seen.roi != self._roi:
             self._roi = seen.roi
             self._fit()
-        if (place, picture.shape) != self._place:
-            self._place = place, picture.shape
-            self.image.setRect(_rect(place))
-        for item in (*self._cuts, self._cross):
-            item.setVisible(seen.spot is not None and (cuts or item is self._cross))
-        if seen.spot:
-            step, (y, x) = place.width / picture.shape[1], np.add(seen.spot.centre, 0.5)
-            ticks = np.array([-0.05, -0.02, 0.02, 0.05]) * place.height
-            self._cross.setData(np.r_[x + ticks, [x] * 4], np.r_[[y] * 4, y + ticks])
-            down, across = np.clip((np.array([y, x]) - place[:2]) / step, 0, np.subtract(picture.shape, 1)).astype(int)
-            rows, columns = (place[n] + (np.arange(picture.shape[n]) + 0.5) * step for n in (0, 1))
-            height = _CUT_HEIGHT * min(place.shape) / MARK
-            self._cuts[0].setData(columns, rows[-1] - height * picture[down])
-            self._cuts[1].setData(columns[0] + height * picture[:, across], rows)
 
     def _fit(self) -> None:
         if self._roi:
@@ -83,7 +106,7 @@ class Readouts(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._best = 0.0
-        self.sharpness = readout("1000 ΣI² / (ΣI)² of the brightest patch. Higher is sharper, at any exposure.")
+        self.sharpness = readout("100,000 ΣI² / (ΣI)² of the brightest patch. Higher is sharper, at any exposure.")
         self.sharpness.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.bar = described(QProgressBar(), "Of the best since the view was started")
         self.bar.setFormat("sharpness, %p % of the best")
@@ -109,18 +132,20 @@ class Readouts(QWidget):
         spot, peak = seen.spot, f"{seen.saturated:,} pixels saturate" if seen.saturated else f"peak {seen.level:.0%}"
         sharpness = spot.sharpness if spot else 0.0
         self._best = max(self._best, sharpness * (not seen.saturated))
-        self.sharpness.setText(f"{sharpness:#.3g}".rstrip(".") if spot else "–")
-        style = f"color: {theme.BAD if seen.saturated else theme.GOOD}"
-        if style != self.sharpness.styleSheet():
-            self.sharpness.setStyleSheet(style)
+        self.sharpness.setText(f"{sharpness:{'.0f' if sharpness >= 99.5 else '#.3g'}}" if spot else "–")
+        tint(self.sharpness, theme.BAD if seen.saturated else theme.GOOD)
         self.bar.setValue(min(round(100 * sharpness / (self._best or np.inf)), 100))
         where = f"x {spot.centre[1]:.1f}, y {spot.centre[0]:.1f}, r {spot.radius:.1f} px" if spot else "no spot"
         self.figures.setText(f"{where}\n{peak} in {seen.exposure * 1e3:.3g} ms\n{remark}")
         self._histogram.setData(np.linspace(0, BINS, BINS), np.log10(seen.histogram + 1))
 
+    def outdate(self) -> None:
+        tint(self.sharpness, theme.DIM)
+        self.figures.setText(self.figures.text().rpartition("\n")[0] + "\nnot live")
+
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         font = QFont(self.font().family(), weight=QFont.Weight.Bold)
-        font.setPixelSize(max(min(self.width() // 9, self.height() * 6 // 10), 12))
+        font.setPixelSize(max(min(self.width() // 8, self.height() * 6 // 10), 12))
         self.sharpness.setFont(font)
 
 

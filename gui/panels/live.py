@@ -22,7 +22,7 @@ from optibench.workflows.lab.viewfinder import Glance
 _FRAME_SECONDS = 1 / 50  # at least, so that a fast camera leaves the processor to others
 _READ_EVERY = 0.1  # figures that change faster cannot be read
 _WOBBLE_SECONDS = 1.5
-_LEAST_CROP = 16
+_LEAST_CROP, _AROUND_SPOT = 16, 336  # sensor pixels
 _LIGHTS = {"Point source": "source", "Test card": "card", "Room": "room", "Dark": "dark"}
 
 
@@ -33,7 +33,7 @@ class LivePanel(QWidget):
         super().__init__()
         self._lab, self.finder, self.readouts = lab, Finder(), Readouts()
         self.roi: Roi | None = None
-        self.last: Glance | None = None
+        self._seen: Glance | None = None
         self._track = deque[tuple[float, tuple[float, float] | None]](maxlen=200)
         self._asked_at, self._read_at, self._awaited = -inf, -inf, False
         self._timer = QTimer(self)
@@ -52,7 +52,9 @@ class LivePanel(QWidget):
         self.automatic = check("Auto", "Keep the brightest pixel high in the range, within 100 ms", True)
         self.automatic.toggled.connect(self._update)
         self.gain = number("", "In the camera's unit, mostly dB. It holds for this view alone.", (0, 0), 0, 1)
-        self.crop = toggle("Crop", "Read out only what is in view (the ROI), which is faster", self._crop)
+        self.crop = toggle(
+            "Crop", "The ROI: read out only what is zoomed in on, or else the spot. That is faster.", self._crop
+        )
         tip = "Swing the defocus. If the spot walks, the beam misses the mirror's centre; put a 10 mm stop there."
         self.wobble = toggle("Wobble", tip, lambda on: self._track.clear(), "F7")
         self.swing = number("µm", "The wobble's defocus, in µm RMS each way", (0.01, 2), 0.3)
@@ -94,6 +96,8 @@ class LivePanel(QWidget):
         enable(ready and facts and not facts.uncalibrated, self.focus)
         enable(ready, self.stage)
         enable(not self.automatic.isChecked(), self.exposure)
+        if ready and not self._lab.watching:
+            self.readouts.outdate()
         self._ask()
 
     def _switch(self, on: bool) -> None:
@@ -124,17 +128,16 @@ class LivePanel(QWidget):
         if self._lab.watching and self._lab.ready and not self._awaited:
             self._awaited, self._asked_at = True, monotonic()
             job = partial(live.look, shot=self._shot(), framing=self.finder.framing(self.log.isChecked()))
-            self.last = None
             self._lab.bench.submit(job, self._arrived, after=self._again)
 
     def _again(self) -> None:
-        self._awaited = False
-        if self.last is None:  # it failed or was stopped, and asking again would not help
+        failed, self._awaited = self._awaited, False
+        if failed:  # it failed or was stopped, and asking again would not help
             self.watch.setChecked(False)
         self._timer.start(max(round((self._asked_at + _FRAME_SECONDS - monotonic()) * 1e3), 0))
 
     def _arrived(self, seen: Glance) -> None:
-        self.last = seen
+        self._seen, self._awaited = seen, False
         if self.automatic.isChecked():
             self.exposure.setValue(live.next_exposure(seen) * 1e3)
         self._track.append((monotonic(), seen.spot and seen.spot.centre))
@@ -143,7 +146,7 @@ class LivePanel(QWidget):
 
     def _draw(self, seen: Glance) -> None:
         self.finder.put(seen, self.cuts.isChecked())
-        if monotonic() > self._read_at + _READ_EVERY:
+        if (self._lab.watching or self._lab.bench.doing) and monotonic() > self._read_at + _READ_EVERY:
             self._read_at = monotonic()
             self.readouts.put(seen, self._lab.bench.doing or self._remark())
 
@@ -162,7 +165,11 @@ class LivePanel(QWidget):
                 self.stage.setValue(news.position * 1e3)
 
     def _crop(self, on: bool) -> None:
-        visible = self.finder.visible
+        visible, seen = self.finder.visible, self._seen
+        if seen and seen.spot and visible == seen.roi:
+            side = max(round(12 * seen.spot.radius), _AROUND_SPOT)
+            visible = Roi.around((round(seen.spot.centre[0]), round(seen.spot.centre[1])), (side, side * 4 // 3))
+            visible = visible.overlap(seen.roi)
         self.roi = visible if on and visible and min(visible.shape) >= _LEAST_CROP else None
         self.crop.setChecked(self.roi is not None)
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QTimer
-from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QWidget
 
 from optibench.core.lens import Conventions, Lens
@@ -34,6 +33,7 @@ class MirrorPanel(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self._lab, self.sliders, self.map = lab, Sliders(), SegmentMap()
+        self._exposed = False
         self.shown: shaping.Comparison | None = None
         self._name, self.state = readout(), readout("The volts to the nearer limit of the segment that has the fewest")
         self.wavefronts = Gallery([f"{name} wavefront" for name in _PENS], True, "Optical path, piston and tilt aside")
@@ -91,8 +91,10 @@ class MirrorPanel(QWidget):
     def remember(self) -> None:
         self._lab.memory.setValue("lens", native.to_json(self.sliders.lens, Conventions()))
 
-    def showEvent(self, event: QShowEvent | None) -> None:
-        if self.shown is None:
+    def expose(self, exposed: bool) -> None:
+        """Nothing is computed for a panel that is out of sight."""
+        self._exposed = exposed
+        if exposed and self.shown is None:
             self._rest.start(0)
 
     def _update(self) -> None:
@@ -111,7 +113,7 @@ class MirrorPanel(QWidget):
         self._rest.start(_AT_REST_MS)
 
     def _predict(self) -> None:
-        if (facts := self._lab.facts) and self.isVisible():
+        if (facts := self._lab.facts) and self._exposed:
             self.report.setPlainText("Fitting the lens to the mirror…")
             self._lab.desk.call(
                 partial(shaping.preview, facts.twin, self.sliders.lens, self.method.currentData()), self._draw

@@ -31,6 +31,7 @@ class ResultsPanel(QWidget):
         super().__init__()
         self._lab, self._chosen, self._psfs = lab, dict[str, Path](), dict[str, Array]()
         self.overview: browsing.Overview | None = None
+        self._exposed = False
         self._listed: list[int] = []
         self.runs, self.conditions = choice({}, "The runs that were made or opened"), choice({}, "The run's conditions")
         self.runs.currentIndexChanged.connect(self._switch)
@@ -70,21 +71,35 @@ class ResultsPanel(QWidget):
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._survey)
-        lab.recorded.connect(self._add)
+        lab.recorded.connect(self._recorded)
         lab.changed.connect(self._update)
 
     @property
     def file(self) -> Path | None:
-        name: str = self.runs.currentText()
+        name: str | None = self.runs.currentData()
         return Path(name) if name else None
 
     def open(self, file: Path) -> None:
-        self._add(file)
-        self.runs.setCurrentText(str(file))
+        self._add([file])
+        self.runs.setCurrentIndex(self.runs.findData(str(file)))
 
-    def _add(self, file: Path) -> None:
-        if self.runs.findText(str(file)) < 0:
-            self.runs.addItem(str(file))
+    def expose(self, exposed: bool) -> None:
+        """Nothing is computed for a panel that is out of sight."""
+        self._exposed = exposed
+        if exposed:
+            self._survey()
+            self._lab.desk.call(partial(browsing.runs_in, self._lab.folder), self._add)
+
+    def _add(self, files: list[Path]) -> None:
+        for file in files:
+            if self.runs.findData(str(file)) < 0:
+                self.runs.addItem(self._lab.short(file), str(file))
+
+    def _recorded(self, file: Path) -> None:
+        """The newest run is the one to come back to, but one that is being looked at stays."""
+        self._add([file])
+        if not self._exposed:
+            self.open(file)
 
     def _choose(self) -> None:
         if file := dialogs.choose_file(self, "Open a run", self._lab.folder, dialogs.RUNS):
@@ -106,7 +121,7 @@ class ResultsPanel(QWidget):
 
     def _survey(self) -> None:
         self._lab.desk.forget(browsing.overview)
-        if self.file:
+        if self.file and self._exposed:
             self._lab.desk.call(partial(browsing.overview, self.file), self._surveyed)
 
     def _surveyed(self, overview: browsing.Overview) -> None:
@@ -152,8 +167,8 @@ class ResultsPanel(QWidget):
         self.scene.put("Scene", sight.original)
         self.capture.put("Capture", sight.capture)
         self.captions.setPlainText("\n".join(sight.captions))
-        self._psfs = sight.psfs
-        offer(self.which_psf, dict.fromkeys(sight.psfs))
+        self._psfs = dict(sorted(sight.psfs.items(), key=lambda item: not item[0].startswith("measured")))
+        offer(self.which_psf, dict.fromkeys(self._psfs))
         self._draw_psf()
 
     def _draw_psf(self) -> None:
@@ -170,8 +185,8 @@ class ResultsPanel(QWidget):
 
     def _evaluate(self, shareable: bool = False) -> None:
         assert self.file
-        options = {"shareable": shareable, "captions": self.with_captions.isChecked()}
-        job = partial(browsing.write_report, file=self.file, **options, **self._chosen)
+        captions = self.with_captions.isChecked()
+        job = partial(browsing.write_report, file=self.file, shareable=shareable, captions=captions, paths=self._chosen)
         self._lab.evaluator.submit(job, partial(self._written, shareable), after=self._survey, title="Evaluating")
 
     def _written(self, shareable: bool, report: Path) -> None:

@@ -3,7 +3,7 @@
 import logging
 from datetime import datetime
 
-from PyQt6.QtGui import QColor, QTextCharFormat
+from PyQt6.QtGui import QColor, QTextCharFormat, QTextCursor
 from PyQt6.QtWidgets import QPlainTextEdit, QTreeWidget, QTreeWidgetItem
 
 from optibench.gui import theme
@@ -17,6 +17,7 @@ _MOST_LINES = 5000
 class DevicesPanel(QTreeWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
+        self._lab = lab
         self.rows: dict[str, QTreeWidgetItem] = {}
         self.setColumnCount(2)
         self.setHeaderHidden(True)
@@ -25,11 +26,12 @@ class DevicesPanel(QTreeWidget):
         self.setMinimumSize(100, 40)
         self.setToolTip("Each device's state, its temperature in °C if it has a sensor, and its serial number")
         lab.bench.told.connect(self._hear)
-        lab.changed.connect(lambda: lab.facts or self._empty())
+        lab.changed.connect(self._update)
 
-    def _empty(self) -> None:
-        self.rows.clear()
-        self.clear()
+    def _update(self) -> None:
+        if not self._lab.facts:
+            self.rows.clear()
+            self.clear()
 
     def _hear(self, news: object) -> None:
         if isinstance(news, Vitals):
@@ -54,5 +56,7 @@ class LogPanel(QPlainTextEdit):
     def _add(self, line: Line) -> None:
         style, colours = QTextCharFormat(), {logging.WARNING: theme.WARN, logging.ERROR: theme.BAD}
         style.setForeground(QColor(colours.get(line.level, theme.TEXT)))
+        self.moveCursor(QTextCursor.MoveOperation.End)
         self.setCurrentCharFormat(style)
         self.appendPlainText(f"{datetime.now():%H:%M:%S} {line.text}\n{line.details}".rstrip())
+        self.ensureCursorVisible()

@@ -17,15 +17,22 @@ def _plain(value: Any) -> str:
 
 
 def diagnosis_lines(found: Mapping[str, Any]) -> list[str]:
-    return [*device_lines(found), *optics_lines(found), *finding_lines(found)]
+    return [
+        *_installation_lines(found["installation"]),
+        *device_lines(found),
+        *optics_lines(found),
+        *finding_lines(found),
+    ]
 
 
-def device_lines(found: Mapping[str, Any]) -> Iterator[str]:
-    installed = found["installation"]
+def _installation_lines(installed: Mapping[str, Any]) -> Iterator[str]:
     yield f"optibench {installed['optibench']}, Python {installed['python']}"
     yield f"  extras: {_plain(installed['extras'])}"
     yield f"  Thorlabs' library in its usual place: {_plain(installed['mirror_library'])}"
     yield f"  GenTL producers on the search path: {_plain(installed['producers'])}"
+
+
+def device_lines(found: Mapping[str, Any]) -> Iterator[str]:
     for kind, status in found["devices"].items():
         facts = dict(status)
         driver, serial = facts.pop("driver"), facts.pop("serial")

@@ -8,6 +8,27 @@ from torch import Tensor
 from optibench.core.errors import InputError
 
 
+_DIM, _MANY = 0.25, 1 << 19  # electrons in a pixel; pixels in a frame
+
+
+def _poisson(mean: Tensor, generator: torch.Generator | None) -> Tensor:
+    """The same distribution as `torch.poisson`, and sooner for a large frame that is mostly dark.
+
+    Its dim pixels get their few electrons one by one: each lands anywhere, and stays by that pixel's share of the most.
+    """
+    flat = mean.flatten()
+    if len(flat) < _MANY or flat[::97].median() > _DIM:
+        return torch.poisson(mean, generator)
+    most = 1.5 * flat[::97].median() + 1e-3
+    places = torch.randint(
+        len(flat), (int(torch.poisson(most * len(flat), generator)),), generator=generator, device=flat.device
+    )
+    stay = torch.rand(places.shape, generator=generator, device=flat.device) * most < flat[places]
+    counted = torch.zeros_like(flat).index_add_(0, places, stay.to(flat.dtype))
+    bright = (flat > most).nonzero()[:, 0]
+    return counted.index_copy_(0, bright, torch.poisson(flat[bright], generator)).view(mean.shape)
+
+
 @dataclass(frozen=True)
 class Sensor:
     """A linear sensor. The defaults resemble a 12-bit global-shutter CMOS with 3.45 µm pixels.
@@ -45,7 +66,7 @@ class Sensor:
         """
         mean = electrons.detach().clamp(0, 100 * self.full_well)
         noise = torch.randn(mean.shape, generator=generator, dtype=mean.dtype, device=mean.device)
-        counted = torch.poisson(mean, generator).add_(noise, alpha=self.read_noise)
+        counted = _poisson(mean, generator).add_(noise, alpha=self.read_noise)
         numbers = counted.mul_(self.gain).add_(self.black_level).round_().clamp_(0, self.full_scale)
         if not electrons.requires_grad:
             return numbers

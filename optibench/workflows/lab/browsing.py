@@ -1,5 +1,6 @@
 """Looking into a run, which may still be growing, and at its evaluation."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,6 +51,15 @@ class Sight(NamedTuple):
     capture: Array | None
     captions: list[str]
     psfs: dict[str, Array]
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """And in its `snapshots`; newest first."""
+    found = []
+    for file in (*folder.glob("[!.]*.h5"), *folder.glob("snapshots/[!.]*.h5")):
+        with suppress(InputError, OSError), Run.open(file):
+            found.append((file.stat().st_mtime, file))
+    return [file for _, file in sorted(found, reverse=True)]
 
 
 def overview(file: Path) -> Overview:
@@ -114,17 +124,13 @@ def reconstruction(file: Path, condition: int, scene: int) -> tuple[str, Array |
         return f"By {BEST.replace('-', ' ')}", inverted(recording._replace(black_beyond=black), BEST)
 
 
-def write_report(
-    session: Session,
-    file: Path,
-    shareable: bool,
-    captions: bool,
-    config: Path | None = None,
-    **folders: Path,
-) -> Path:
-    """Evaluate the run if it needs that. What is not stated stays as in the run's last evaluation."""
-    out, changes = file.with_suffix(".shareable" * shareable + ".html"), dict[str, Any](folders)
-    if config:
+def write_report(session: Session, file: Path, shareable: bool, captions: bool, paths: Mapping[str, Path]) -> Path:
+    """Evaluate the run if it needs that. `paths` are settings, and `config` among them a file of more.
+
+    What is not stated stays as in the run's last evaluation.
+    """
+    out, changes = file.with_suffix(".shareable" * shareable + ".html"), dict[str, Any](paths)
+    if config := changes.pop("config", None):
         changes = Settings.load(config).stored() | changes
     with Run.open(file) as run:
         last = _results(run)

@@ -11,6 +11,7 @@ from optibench.core.bench import Bench
 from optibench.core.errors import OptibenchError
 from optibench.core.settings import BenchSettings
 from optibench.core.storage.calibration import Calibration
+from optibench.core.storage.conditions import unused_name
 from optibench.workflows.calibrating import describe, describe_first_steps, first_steps
 from optibench.workflows.lab.session import Session
 
@@ -23,11 +24,6 @@ class Outcome(NamedTuple):
     good: bool
     lines: list[str]
     shift: tuple[float, float] | None = None
-
-
-class Earlier(NamedTuple):
-    file: Path
-    text: str
 
 
 def calibrate(session: Session, task: Task) -> Outcome:
@@ -50,7 +46,7 @@ def calibrate(session: Session, task: Task) -> Outcome:
 
 def check(session: Session) -> Outcome:
     with _changing(session) as bench:
-        found = calibration.check(bench)
+        found = calibration.check(bench, session.tell)
     return Outcome(
         found.state == "valid", [found.text(bench.simulated)], found.shift if found.state == "re-centre" else None
     )
@@ -71,14 +67,14 @@ def verdict(made: Calibration, settings: BenchSettings) -> Outcome:
     return Outcome(made.passed, list(describe(made.summary(), settings)))
 
 
-def earlier(settings: BenchSettings) -> list[Earlier]:
-    """Those that can be read."""
-    found = []
+def earlier(settings: BenchSettings) -> dict[str, Path]:
+    """Those that can be read, each under its time and its error."""
+    found: dict[str, Path] = {}
     for file in calibration.earlier(settings):
-        with suppress(OptibenchError):
+        with suppress(OptibenchError, FileNotFoundError):
             made, when = Calibration.load(file), datetime.fromtimestamp(file.stat().st_mtime)
-            text = f"{when:%a %Y-%m-%d %H:%M:%S}, {made.verdict.error_nm:.1f} nm" + ", no screen" * (not made.screen)
-            found.append(Earlier(file, text))
+            text = f"{when:%a %Y-%m-%d %H:%M}, {made.verdict.error_nm:.1f} nm" + ", no screen" * (not made.screen)
+            found[unused_name(text, found)] = file
     return found
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,7 +21,8 @@ _PATHS = ("file", "photos", "labels")  # the keys of a lens's or a scene's table
 
 
 def unused_file(wanted: Path) -> Path:
-    names = (wanted.with_stem(wanted.stem + f"-{n}" * (n > 1)) for n in count(1))
+    stem = re.sub(r"-\d{1,2}$", "", wanted.stem)
+    names = chain([wanted], (wanted.with_stem(f"{stem}-{n}") for n in count(2)))
     return next(name for name in names if not name.exists())
 
 

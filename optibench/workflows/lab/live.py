@@ -88,6 +88,8 @@ def _take(session: Session, shot: Shot) -> Frame:
             bench.show(_test_card(bench.screen.shape))
         elif shot.light == "room":
             bench.look_at("scene")
+        if bench.has_lens:
+            focus(session, shot.light)
         session.light = shot.light
     if shot.wobble is not None or session.wobbling:
         _wobble(session, shot.wobble)

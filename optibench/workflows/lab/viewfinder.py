@@ -31,7 +31,7 @@ class Framing(NamedTuple):
 class Spot(NamedTuple):
     """The brightest patch. `centre` is a row and column of the sensor, and `radius` is RMS.
 
-    `sharpness` is 1000 ΣI² / (ΣI)², which no exposure changes and every aberration lowers.
+    `sharpness` is 100,000 ΣI² / (ΣI)², which no exposure changes and every aberration lowers.
     """
 
     centre: tuple[float, float]
@@ -143,4 +143,4 @@ def _spot(frame: Frame, coarse: Array, cell: int) -> tuple[Spot | None, Array]:
         centre.append(float(shares @ places) + box[axis] + frame.roi[axis])
         spread += float(shares @ (places - shares @ places) ** 2)
     power = max(float(np.square(light).sum()) - light.size * noise**2, 0)
-    return Spot((centre[0], centre[1]), max(spread, 0) ** 0.5, 1000 * power / (flux * stride) ** 2), lit
+    return Spot((centre[0], centre[1]), max(spread, 0) ** 0.5, 1e5 * power / (flux * stride) ** 2), lit
