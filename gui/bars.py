@@ -56,8 +56,8 @@ class TopBar(_Fixed):
         escape.setContext(Qt.ShortcutContext.ApplicationShortcut)
         self.badge = label("SIMULATED", "Nothing here comes from real hardware")
         self.badge.setObjectName("simulated")
-        activities = Activity(lab.bench), Activity(lab.evaluator)
-        self.addWidget(boxed(row(self.stop, self.badge, (self._name, 1), *activities), 2))
+        self.activities = Activity(lab.bench), Activity(lab.evaluator)
+        self.addWidget(boxed(row(self.stop, self.badge, (self._name, 1), *self.activities), 2))
         lab.changed.connect(self._update)
         self._update()
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from math import inf
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, Literal, NamedTuple
 
 from optibench.core.descent import cores_for_torch
@@ -26,7 +26,8 @@ from optibench.workflows.lab.session import Session
 Job = Callable[[Session], Any]
 Order = Job | Literal["stop", "done", "pause", "continue"]
 """`done` answers a `Request`."""
-_PROGRESS_EVERY = 0.05  # seconds
+_PROGRESS_EVERY, _POSTURE_EVERY = 0.05, 0.25  # seconds
+_SIGNAL_SECONDS = 0.02  # in which Python has handled one, if it can
 _GLANCE = 0.05  # on Windows no signal ends a wait for another thread
 
 
@@ -78,10 +79,12 @@ class _Server:
 
     def serve(self) -> None:
         signal.signal(signal.SIGINT, lambda number, frame: self._check())
+        sys.unraisablehook = self._unraisable
         logging.getLogger("optibench").addHandler(Telling(self._tell))
         sender = threading.Thread(target=self._send, daemon=True)  # so that no Stop cuts a message short
         sender.start()
-        threading.Thread(target=self._listen, daemon=True).start()
+        for duty in (self._listen, self._watch):
+            threading.Thread(target=duty, daemon=True).start()
         self._tell(Ending("ready"))
         try:
             for job in iter(self._jobs.get, None):
@@ -136,11 +139,26 @@ class _Server:
         self._jobs.put(None)
 
     def _stop(self) -> None:
+        """A signal waits for a library's call to return. The mirror does not."""
         self._stopping = True
-        if sys.platform == "win32":
-            signal.raise_signal(signal.SIGINT)
+        _interrupt()
+        sleep(_SIGNAL_SECONDS)
+        if self._running:
+            self._session.park()
+
+    def _unraisable(self, dropped: Any) -> None:
+        """Python drops an exception that is raised inside a finaliser, so Stop is sent again."""
+        if isinstance(dropped.exc_value, KeyboardInterrupt):
+            threading.Timer(_SIGNAL_SECONDS, _interrupt).start()
+            self._running = True
         else:
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            sys.__unraisablehook__(dropped)
+
+    def _watch(self) -> None:
+        """A job may park the mirror and then wait for hours. Telling that touches no device."""
+        while True:
+            sleep(_POSTURE_EVERY)
+            self._session.report()
 
     def _send(self) -> None:
         with suppress(OSError):
@@ -151,8 +169,6 @@ class _Server:
         self._outbox.put(pickle.dumps(news, pickle.HIGHEST_PROTOCOL))
 
     def _progress(self, task: str, done: int, total: int) -> None:
-        if self._stopping:  # Python drops an exception that is raised inside a finaliser
-            raise KeyboardInterrupt
         if task != self._told[0] or done == total or monotonic() > self._told[1] + _PROGRESS_EVERY:
             self._told = task, monotonic()
             self._tell(Step(task, done, total))
@@ -162,6 +178,13 @@ class _Server:
         self._tell(request)
         while not self._answered.wait(_GLANCE):
             pass
+
+
+def _interrupt() -> None:
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
 def serve(orders: Connection, news: Connection) -> None:

@@ -4,6 +4,7 @@ import logging
 import time
 from contextlib import contextmanager
 
+from PyQt6 import sip
 from PyQt6.QtCore import QEventLoop, Qt, QTimer
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
@@ -48,6 +49,15 @@ class User:
         wait(lambda: button.isEnabled() and button.isVisible(), 60)
         QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=button.rect().center())
 
+    def type(self, field, text):
+        field.selectAll()
+        QTest.keyClicks(field, text)
+
+    def escape(self):
+        self.window.activateWindow()
+        wait(self.window.isActiveWindow)
+        QTest.keyClick(self.window, Qt.Key.Key_Escape)
+
     def do(self, button):
         self.click(button)
         self.await_jobs()
@@ -80,7 +90,5 @@ def at_the_window(memory, size=(1366, 768)):
         window.resize(*size)
         window.show()
         window.activateWindow()
-        try:
-            yield User(window)
-        finally:
-            window.hide()
+        yield User(window)
+    sip.delete(window)  # the garbage collector would take its Python parts away first

@@ -106,10 +106,9 @@ class Readouts(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._best = 0.0
-        self.sharpness = readout("100,000 ΣI² / (ΣI)² of the brightest patch. Higher is sharper, at any exposure.")
+        self.sharpness = readout("100,000 ΣI² / (ΣI)² of the spot, or a scene's contrast in %. Higher is sharper.")
         self.sharpness.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.bar = described(QProgressBar(), "Of the best since the view was started")
-        self.bar.setFormat("sharpness, %p % of the best")
         self.figures = readout("Column and row of the centroid and its RMS radius, in sensor pixels")
         widget, view = canvas(enableMouse=False, defaultPadding=0)
         widget.setToolTip("Histogram: pixels at each level from zero to full scale, counted logarithmically")
@@ -130,12 +129,15 @@ class Readouts(QWidget):
 
     def put(self, seen: Glance, remark: str) -> None:
         spot, peak = seen.spot, f"{seen.saturated:,} pixels saturate" if seen.saturated else f"peak {seen.level:.0%}"
-        sharpness = spot.sharpness if spot else 0.0
+        sharpness = spot.sharpness if spot else seen.contrast or 0.0
         self._best = max(self._best, sharpness * (not seen.saturated))
-        self.sharpness.setText(f"{sharpness:{'.0f' if sharpness >= 99.5 else '#.3g'}}" if spot else "–")
+        self.sharpness.setText(f"{sharpness:{'.0f' if sharpness >= 99.5 else '#.3g'}}" if sharpness else "–")
         tint(self.sharpness, theme.BAD if seen.saturated else theme.GOOD)
         self.bar.setValue(min(round(100 * sharpness / (self._best or np.inf)), 100))
-        where = f"x {spot.centre[1]:.1f}, y {spot.centre[0]:.1f}, r {spot.radius:.1f} px" if spot else "no spot"
+        self.bar.setFormat(f"{'sharpness' if seen.contrast is None else 'contrast'}, %p % of the best")
+        where = "no spot" * (seen.contrast is None)
+        if spot:
+            where = f"x {spot.centre[1]:.1f}, y {spot.centre[0]:.1f}, r {spot.radius:.1f} px"
         self.figures.setText(f"{where}\n{peak} in {seen.exposure * 1e3:.3g} ms\n{remark}")
         self._histogram.setData(np.linspace(0, BINS, BINS), np.log10(seen.histogram + 1))
 

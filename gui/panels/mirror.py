@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyqtgraph as pg
 from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QWidget
 
@@ -44,6 +43,7 @@ class MirrorPanel(QWidget):
         self.mtf.setLogMode(y=True)
         self.mtf.setRange(xRange=(0, 0.5), yRange=(-4, 0))
         self.mtf.addLegend(offset=(-1, 1), verSpacing=-8)
+        self._curves = {name: self.mtf.plot(pen=pen, name=name) for name, pen in _PENS.items()}
         self.report = page("Open a bench to see what its mirror makes of a lens.")
         self._rest = QTimer(self)
         self._rest.setSingleShot(True)
@@ -60,13 +60,13 @@ class MirrorPanel(QWidget):
         self.relax = button("Relax", "Erase the piezo's memory, and rest at mid-range", self._relax)
         self.follows = check("Mirror follows", "Send each move of a slider to the mirror at once", True)
         self.share = number("%", "The share of the lens that Scale keeps", (-1000, 1000), 80, 0)
-        scale = button("Scale", "Multiply every term. Nothing moves.", self._scale)
-        for each in (opener, saver, self.load, self.flat, self.relax, scale):
+        self.scale = button("Scale", "Multiply every term. Nothing moves.", self._scale)
+        for each in (opener, saver, self.load, self.flat, self.relax, self.scale):
             each.setMinimumWidth(56)
         left = column(
             self._name,
             (scrolling(self.sliders), 4),
-            row(self.follows, None, scale, self.share),
+            row(self.follows, None, self.scale, self.share),
             (self.map, 3),
             self.state,
         )
@@ -159,9 +159,8 @@ class MirrorPanel(QWidget):
         self.shown, fit, portraits = found, found.fit, found.portraits
         self.wavefronts.put_signed({f"{name} wavefront": p.wavefront * 1e6 for name, p in portraits.items()}, "µm")
         self.psfs.put_light({f"{name} PSF": each.psf.image[0] for name, each in portraits.items()})
-        self.mtf.clear()
-        for name, each in portraits.items():
-            self.mtf.plot(*each.mtf, pen=pg.mkPen(_PENS[name]), name=name)
+        for name, curve in self._curves.items():
+            curve.setData(*(portraits[name].mtf if name in portraits else ([], [])))
         psf, facts = portraits["Reachable"].psf, self._lab.facts
         window = f"The PSFs are {psf.roi.width} pixels across; {psf.lost:.1%} of the light falls outside."
         nominal = ["The bench is not calibrated, so this is the data sheet's mirror."] * bool(
@@ -172,7 +171,7 @@ class MirrorPanel(QWidget):
         enable(True, self.report, self.save_reachable)
 
     def _hear(self, news: object) -> None:
-        if isinstance(news, Posture) and news.volts and (facts := self._lab.facts):
+        if isinstance(news, Posture) and (facts := self._lab.facts):
             volts, limits = np.array(news.volts), facts.twin.mirror.limits
             room = headroom(volts, limits)
             saturated = ", ".join(map(str, np.flatnonzero(room == 0) + 1))

@@ -107,7 +107,12 @@ class ResultsPanel(QWidget):
 
     def _update(self) -> None:
         file, overview = self.file, self.overview
-        enable(overview and not self._lab.evaluator.doing, self.evaluate, self.share, self.export)
+        enable(
+            overview and overview.summary["through"] != "snapshot" and not self._lab.evaluator.doing,
+            self.evaluate,
+            self.share,
+            self.export,
+        )
         enable(file and file.with_suffix(".html").exists(), self.report)
         self.badge.setVisible(bool(overview and overview.summary["simulated"]))
 

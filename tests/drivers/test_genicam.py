@@ -44,6 +44,18 @@ def timed(camera):
     return lambda frame: shots[frame.pixels[0, 0]]
 
 
+def test_a_live_view_s_gain_holds_for_its_frames_alone(connect):
+    standin = Camera()
+    standin.scene = lambda start, roi, exposure: np.full(roi.shape, round(standin.values["Gain"]), np.uint16)
+    with connect(standin, gain=3) as camera:
+        identity, seen = camera.identity(), []
+        for gain in (12, 12, camera.gain):
+            camera.amplify(gain)
+            seen.append(camera.grab(REGION, 1e-3).pixels[0, 0])
+            assert (camera.gain, camera.identity()) == (pytest.approx(3), identity)
+        assert (seen, camera.gain_limits) == ([12, 12, 3], (0, 24))
+
+
 # Finding a camera
 
 

@@ -21,7 +21,7 @@ _FIRST_HOLD, _LONGER = 10.0, 3
 def glide(rig: Rig, mirror: MirrorModel, target: Array) -> None:
     """Go to drives in one write, from wherever the mirror is. It is quick, and less exact than `Steering`."""
     wanted = target - mirror.creep @ rig.memory.at(rig.clock.now())
-    rig.set_voltages(mirror.volts(mirror.hysteresis.command(wanted, rig.memory.play)))
+    rig.set_voltages(mirror.volts(mirror.hysteresis.command(wanted, rig.memory.play(mirror.hysteresis))))
 
 
 class Steering:

@@ -29,14 +29,21 @@ class Lags:
 
 
 class Memory(Lags):
-    """The lags of what was written to a mirror. Creep is so small that the data sheet's hysteresis serves for it."""
+    """The lags and the hysteresis of what was written to a mirror.
+
+    Creep is so small that the data sheet's hysteresis serves for it.
+    """
 
     def __init__(self, now: float) -> None:
         super().__init__(LAG_SECONDS, now)
-        self._hysteresis = Hysteresis.nominal()
-        self.play: Array | float = 0.0
-        """The state of the hysteresis. It is a twin's too, which differs from the data sheet's only in its weights."""
+        self._nominal = Hysteresis.nominal()
+        self._fine = Hysteresis(np.arange(101) / 100, np.zeros(0))  # it takes in the data sheet's, as each tenth
+        self._play: Array = np.zeros((SEGMENTS, len(self._fine.thresholds)))
 
     def write(self, command: Array, now: float) -> None:
-        self.play = self._hysteresis.advance(self.play, command)
-        self.follow(self._hysteresis.output(self.play), now)
+        self._play = self._fine.advance(self._play, command)
+        self.follow(self._nominal.output(self._play[:, :-1:10]), now)
+
+    def play(self, hysteresis: Hysteresis) -> Array:
+        """The state of any model's operators now."""
+        return np.array([np.interp(hysteresis.thresholds, self._fine.thresholds, each) for each in self._play])

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from optibench.core.errors import InputError
 
-
 _DIM, _MANY = 0.25, 1 << 19  # electrons in a pixel; pixels in a frame
 
 

@@ -27,6 +27,17 @@ class Outcome(NamedTuple):
 
 
 def calibrate(session: Session, task: Task) -> Outcome:
+    """Stop leaves the stage where it is, which may be far from the focus. The next try begins where that one did."""
+    if task not in ("refit", "sign"):
+        if session.strayed_from is not None:
+            session.bench.move_stage(session.strayed_from)
+        session.strayed_from = session.bench.position
+    outcome = _calibrate(session, task)
+    session.strayed_from = None
+    return outcome
+
+
+def _calibrate(session: Session, task: Task) -> Outcome:
     with _changing(session) as bench:
         if task in ("sensor", "focus"):
             with calibration.leaving_safe(bench):

@@ -34,7 +34,7 @@ class Shot(NamedTuple):
 
 
 def look(session: Session, shot: Shot, framing: Framing) -> Glance:
-    return glance(_take(session, shot), session.facts.camera, session.ceiling, framing)
+    return glance(_take(session, shot), session.facts.camera, session.ceiling, framing, shot.light == "source")
 
 
 def next_exposure(seen: Glance) -> float:
@@ -66,6 +66,7 @@ def snapshot(session: Session, shot: Shot, stay_lit: bool) -> Path:
 
 
 def move_stage(session: Session, position: float) -> None:
+    session.strayed_from = None
     session.bench.move_stage(position)
 
 

@@ -42,7 +42,7 @@ class Facts(NamedTuple):
 class Posture(NamedTuple):
     """Where the bench stands. `lens` is None unless one is held."""
 
-    volts: tuple[float, ...] | None
+    volts: tuple[float, ...]
     position: float | None
     lens: Lens | None
 
@@ -62,6 +62,7 @@ class Session:
     Attributes:
         light: What the live view last turned on.
         held: The lens on the mirror, and its drives.
+        strayed_from: Where the stage stood before a calibration that did not end.
         on_pause: A job that can pause sets this, for another thread to call.
     """
 
@@ -74,6 +75,7 @@ class Session:
         self.facts: Facts
         self.light: str | None = None
         self.wobbling = False
+        self.strayed_from: float | None = None
         self.held: tuple[Lens, Array] | None = None
         self.on_pause: Callable[[bool], None] = lambda paused: None
 
@@ -116,7 +118,7 @@ class Session:
 
     def close(self) -> None:
         if self._bench:
-            bench, self._bench, self._posture = self.take(), None, None
+            bench, self._bench, self._posture, self.strayed_from = self.take(), None, None, None
             bench.close()
 
     def refresh(self) -> None:
@@ -189,13 +191,12 @@ class Session:
             if (frame := self._bench.last_frame) is not self._shown and frame:
                 self._shown = frame
                 self.tell(glance(frame, self.facts.camera, self.ceiling, Framing()))
-            self.report()
 
     def report(self) -> None:
-        """Tell the `Posture`, if it has changed."""
-        if bench := self._bench:
-            volts = None if bench.volts is None else tuple(bench.volts.tolist())
-            lens = bench.loaded.designed if bench.has_lens else self.held and self.held[0]
-            if (posture := Posture(volts, bench.position, lens)) != self._posture:
+        """Tell the `Posture`, if it has changed. Any thread may call this."""
+        with suppress(DeviceError):  # there is no bench, or its lens went just now
+            bench, held = self.bench, self.held
+            volts, lens = bench.volts, bench.loaded.designed if bench.has_lens else held and held[0]
+            if volts is not None and (posture := Posture(tuple(volts.tolist()), bench.position, lens)) != self._posture:
                 self._posture = posture
                 self.tell(posture)

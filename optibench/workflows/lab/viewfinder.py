@@ -16,6 +16,7 @@ MARK = 255
 BINS = 128
 _COARSE, _FINE = 96, 256  # samples across: to find the spot, and at most to measure it
 _ABOVE_NOISE, _OF_PEAK = 6, 0.01  # where a spot ends
+_CANDIDATES = 4
 _LONE_PIXEL = 0.8  # one that holds so much of a spot's light is a hot pixel
 _DARKEST, _HIGHEST_BLACK = 0.01, 0.06  # the quantile that is drawn black, and the share of the range that it may reach
 
@@ -46,6 +47,7 @@ class Glance(NamedTuple):
         place: The sensor's pixels that the picture covers.
         level: The brightest pixel's share of the linear range.
         histogram: Pixels in each of `BINS` parts of the range. The dark ones of a large frame are sampled.
+        contrast: In place of the spot, for a frame that is lit all over: its deviation in per cent of its mean.
     """
 
     picture: Array
@@ -56,9 +58,10 @@ class Glance(NamedTuple):
     saturated: int
     histogram: Array
     spot: Spot | None
+    contrast: float | None
 
 
-def glance(frame: Frame, camera: CameraInfo, ceiling: float, framing: Framing) -> Glance:
+def glance(frame: Frame, camera: CameraInfo, ceiling: float, framing: Framing, of_spot: bool = True) -> Glance:
     pixels, roi = frame.pixels, frame.roi
     step = _step(roi.shape, framing.size)
     overview = _brightest(pixels, step)
@@ -68,8 +71,10 @@ def glance(frame: Frame, camera: CameraInfo, ceiling: float, framing: Framing) -
     sample, stride = _sampled(pixels)
     levels = np.bincount(sample.ravel(), minlength=camera.full_scale + 1)
     black = min(int(np.searchsorted(levels.cumsum(), _DARKEST * sample.size)), int(_HIGHEST_BLACK * ceiling))
-    spot, lit = _spot(frame, coarse, step * further)
-    levels = np.maximum(levels * stride**2, np.bincount(lit.ravel(), minlength=len(levels)))
+    spot, lit = _spot(frame, coarse, step * further) if of_spot else (None, pixels[:0])
+    levels *= stride**2
+    for bright in (lit, coarse):  # which the sample may have missed
+        levels = np.maximum(levels, np.bincount(bright.ravel(), minlength=len(levels)))
 
     place, shown = (framing.visible or roi).overlap(roi), overview
     if place == roi or not min(place.shape):
@@ -86,6 +91,7 @@ def glance(frame: Frame, camera: CameraInfo, ceiling: float, framing: Framing) -
         saturated=int(np.count_nonzero(pixels >= ceil(ceiling))) if peak >= ceiling else 0,
         histogram=levels.reshape(BINS, -1).sum(1),
         spot=spot,
+        contrast=None if of_spot else float(100 * sample.std() / max(sample.mean() - black, 1)),
     )
 
 
@@ -123,24 +129,21 @@ def _spot(frame: Frame, coarse: Array, cell: int) -> tuple[Spot | None, Array]:
     middle = edge[len(edge) // 6 : -(len(edge) // 6) or None]
     background, noise = float(middle.mean()), max(float(middle[-1] - middle[0]) / 2, 0.5)
     above = coarse - np.float32(background)
-    labels, count = ndimage.label(above > max(_ABOVE_NOISE * noise, _OF_PEAK * above.max()), np.ones((3, 3)))
-    if not count:
+    labels, _ = ndimage.label(above > max(_ABOVE_NOISE * noise, _OF_PEAK * above.max()), np.ones((3, 3)))
+    patches = ndimage.find_objects(labels)
+    for label in np.argsort(-np.bincount(labels.ravel(), above.ravel())[1:])[:_CANDIDATES]:
+        down, across = (slice(part.start * cell, part.stop * cell) for part in patches[label])
+        lit, stride = _sampled(pixels[down, across])
+        light = lit - np.float32(background)
+        if 0 < light.max() <= _LONE_PIXEL * (flux := float(light.sum())):
+            break
+    else:
         return None, pixels[:0]
-    brightest = int(np.bincount(labels.ravel(), above.ravel())[1:].argmax())
-    down, across = ndimage.find_objects(labels, brightest + 1)[brightest]
-    box = Roi(
-        down.start * cell, across.start * cell, (down.stop - down.start) * cell, (across.stop - across.start) * cell
-    )
-    lit, stride = _sampled(pixels[box.within(Roi(0, 0, *pixels.shape))])
-    light = lit - np.float32(background)
-    flux = float(light.sum())
-    if flux <= 0 or light.max() > _LONE_PIXEL * flux:
-        return None, lit
     centre, spread = [], 0.0
     for axis in (0, 1):
         shares = light.sum(1 - axis) / flux
         places = np.arange(len(shares)) * stride
-        centre.append(float(shares @ places) + box[axis] + frame.roi[axis])
+        centre.append(float(shares @ places) + (down, across)[axis].start + frame.roi[axis])
         spread += float(shares @ (places - shares @ places) ** 2)
     power = max(float(np.square(light).sum()) - light.size * noise**2, 0)
     return Spot((centre[0], centre[1]), max(spread, 0) ** 0.5, 1e5 * power / (flux * stride) ** 2), lit

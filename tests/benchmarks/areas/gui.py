@@ -13,7 +13,6 @@ import numpy as np
 import psutil
 import pyqtgraph as pg
 from PyQt6.QtCore import QEvent, QObject, Qt, QTimer
-from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
 
 import optibench as ob
@@ -121,12 +120,13 @@ def live_view(user, folder, full):
     live._FRAME_SECONDS = usual
     yield at_most("memory gained over 20,000 frames, MB", (sizes[1] - sizes[0]) / 1e6, 5)
 
+    window.arrange()
+    window.activateWindow()
     panel.automatic.setChecked(False)
     panel.crop.setChecked(True)
     panel.exposure.setValue(10_000)
     linger(1)
     yield at_most("Stop within an exposure of 10 s, until all is safe, ms", stop_delays(user)[1], 200)
-    window.arrange()
 
 
 def slider_delay(user, paints):
@@ -161,15 +161,12 @@ def stop_delays(user):
     times, bench = [], user.lab.bench
     bench.told.connect(told := lambda news: isinstance(news, Posture) and times.append((news, time.perf_counter())))
     user.lab.said.connect(said := lambda line: "Stopped" in line.text and times.append((None, time.perf_counter())))
-    user.window.activateWindow()
-    wait(user.window.isActiveWindow)
-    times.clear()
     began = time.perf_counter()
-    QTest.keyClick(user.window, Qt.Key.Key_Escape)
+    user.escape()
     wait(lambda: any(news is None for news, _ in times))
     bench.told.disconnect(told)
     user.lab.said.disconnect(said)
-    parked = next(moment for news, moment in times if news is None or set(news.volts or ()) == {100})
+    parked = next(moment for news, moment in times if news is None or set(news.volts) == {100})
     return (parked - began) * 1e3, (next(moment for news, moment in times if news is None) - began) * 1e3
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.signal import convolve2d
+from scipy.stats import poisson
 
 from optibench import Sensor
 from optibench.core import geometry
@@ -57,6 +58,16 @@ def test_photon_transfer(electrons, device):
     assert (numbers == numbers.round()).all()
     assert numbers.mean().item() == pytest.approx(32 + electrons * sensor.gain, abs=0.3)
     assert numbers.var().item() == pytest.approx((electrons + 2.3**2) * sensor.gain**2 + 1 / 12, rel=0.02)
+
+
+@pytest.mark.parametrize("dark", [0.0, 0.2])
+def test_a_large_dark_frame_has_poisson_noise_at_every_level(dark, device):
+    electrons, levels = torch.full((2000, 1000), dark, device=device), [dark, dark / 2, dark * 1.4, 0.5, 20.0]
+    electrons[:1000] = torch.tensor(levels, device=device).repeat_interleave(200)[:, None]
+    counted = Sensor(65535, 0, 16, 0).read(electrons, torch.Generator(device).manual_seed(0))
+    for level, band in zip(levels, counted[:1000].view(5, -1).cpu(), strict=True):
+        shares = band.long().bincount() / len(band)
+        assert shares.numpy() == pytest.approx(poisson.pmf(range(len(shares)), level), abs=0.004)
 
 
 def test_saturation_stops_signal_and_gradient():
