@@ -3,15 +3,17 @@
 import hashlib
 import time
 from dataclasses import replace
+from functools import cache
 
 from optibench.drivers.testing.faults import Faults
 from optibench.workflows.scoring import true_wavefront
 
 
+_faults_of = cache(Faults)
+
+
 def faults(session):
-    if getattr(session, "faults", None) is None:
-        session.faults = Faults(session.bench)
-    return session.faults
+    return _faults_of(session.bench)
 
 
 def unplug(session, kind):
