@@ -1,4 +1,4 @@
-"""Run a task from a fresh clone: `python tasks.py demo|test|lint|benchmark [arguments]`.
+"""Run a task from a fresh clone: `python tasks.py demo|gui|test|lint|benchmark [arguments]`.
 
 Each first installs what it needs into `.venv`. Only the standard library is used here.
 """
@@ -44,6 +44,11 @@ def demo(*arguments: str) -> None:
         webbrowser.open((ROOT / "demo" / "report.html").as_uri())
 
 
+def gui(*arguments: str) -> None:
+    install("gui,evaluate")
+    run("optibench", "gui", *arguments, cwd=Path.cwd())
+
+
 def test(*arguments: str) -> None:
     install("dev")
     if not arguments:  # two processes of one thread do more than one of two, and one can wait while the other works
@@ -74,6 +79,6 @@ def lint() -> None:
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         raise SystemExit("optibench needs Python 3.11 or later")
-    if sys.argv[1:2] not in (["demo"], ["test"], ["lint"], ["benchmark"]):
+    if sys.argv[1:2] not in (["demo"], ["gui"], ["test"], ["lint"], ["benchmark"]):
         raise SystemExit(__doc__)
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -28,8 +28,9 @@ class _Drawing(QGraphicsItem):
 
     def put(self, seen: Glance, cuts: bool) -> None:
         """The cuts run through the centroid, and lie along two edges."""
-        picture, place, self._lines = np.ascontiguousarray(seen.picture), seen.place, []
-        indexed = QImage(picture.tobytes(), *picture.shape[::-1], picture.shape[1], QImage.Format.Format_Indexed8)
+        picture, place, self._lines = seen.picture, seen.place, []
+        pixels = picture.tobytes()  # which the image does not own
+        indexed = QImage(pixels, picture.shape[1], len(picture), picture.shape[1], QImage.Format.Format_Indexed8)
         indexed.setColorTable(self._table)
         self.image = indexed.convertToFormat(QImage.Format.Format_RGB32)
         if _rect(place) != self._place:

@@ -8,7 +8,6 @@ from functools import cache
 from optibench.drivers.testing.faults import Faults
 from optibench.workflows.scoring import true_wavefront
 
-
 _faults_of = cache(Faults)
 
 
