@@ -11,6 +11,7 @@ from optibench.gui.lab import Lab
 from optibench.gui.serving import Line, Step
 from optibench.gui.worker import Worker
 
+_BUTTONS = 140  # pixels beside a message
 _LONGEST = 600  # letters of a message; the log has all of it
 
 
@@ -71,8 +72,9 @@ class TopBar(_Fixed):
 class TroubleBar(_Fixed):
     """It stays until it is dismissed or another job starts; and while a device is missing, until that is back."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, window: QWidget) -> None:
         super().__init__("trouble")
+        self._window = window
         self._lab, self._doing, self.text = lab, "", label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.reconnect = button("Reconnect", "Connect each device again that does not answer", lab.reconnect, "Ctrl+R")
@@ -84,13 +86,15 @@ class TroubleBar(_Fixed):
     def _hear(self, line: Line) -> None:
         if line.level >= logging.ERROR:
             self.text.setText(line.text[:1].upper() + line.text[1:_LONGEST] + "…" * (len(line.text) > _LONGEST))
+            self.text.setMinimumHeight(0)
+            self.text.setFixedHeight(self.text.heightForWidth(self._window.width() - _BUTTONS))
             self.show()
             self._update()
 
     def _update(self) -> None:
         lab, before = self._lab, self._doing
         self._doing = lab.bench.doing or lab.evaluator.doing
-        if self._doing and not before:
+        if self._doing and not before and (lab.bench.doing or not lab.broken):
             self.hide()
         self.reconnect.setVisible(lab.broken)
         self._dismiss.setVisible(not lab.broken)

@@ -159,6 +159,12 @@ def tint(widget: QWidget, colour: str) -> None:
         widget.setStyleSheet(style)
 
 
+def narrow(*buttons: QWidget) -> None:
+    """Let them be narrower than the style would, for a small screen."""
+    for each in buttons:
+        each.setMinimumWidth(56)
+
+
 def enable(on: object, *widgets: QWidget) -> None:
     for widget in widgets:
         widget.setEnabled(bool(on))

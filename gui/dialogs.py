@@ -7,7 +7,7 @@ from typing import Any
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFileDialog, QFormLayout, QMessageBox, QWidget
 
-from optibench.core.errors import MissingConventionError, OpenKeyError
+from optibench.core.errors import InputError, MissingConventionError, OpenKeyError
 from optibench.core.lens import Lens
 from optibench.core.operator import Request
 from optibench.gui.controls import button, column, label, row
@@ -65,6 +65,7 @@ class Questions(QDialog):
     def __init__(self, parent: QWidget, text: str, questions: Mapping[str, tuple[str, _Options]]) -> None:
         super().__init__(parent)
         self.setWindowTitle("optibench")
+        self.text = label(text, wrap=True)
         self.fields = {name: QComboBox() for name in questions}
         kinds, form = QDialogButtonBox.StandardButton, QFormLayout()
         buttons = QDialogButtonBox(kinds.Ok | kinds.Cancel)
@@ -81,7 +82,7 @@ class Questions(QDialog):
             field.setCurrentIndex(-1)
             field.currentTextChanged.connect(self._update)
             form.addRow(title, field)
-        self.setLayout(column(label(text, wrap=True), form, buttons))
+        self.setLayout(column(self.text, form, buttons))
         self._update()
 
     @property
@@ -95,15 +96,19 @@ class Questions(QDialog):
 def read_lens(parent: QWidget, file: Path) -> tuple[Lens, dict[str, Any]] | None:
     """A lens, and the conventions that the user had to state for it."""
     stated: dict[str, Any] = {}
+    dialog, text = None, f"{file.name} does not state these. A wrong guess makes another lens; its maker knows."
     while True:
         try:
             return Lens.load(file, **stated), stated
         except MissingConventionError as error:
-            questions = {name: _QUESTIONS[name] for name in error.missing}
+            dialog = Questions(parent, text, {name: _QUESTIONS[name] for name in error.missing})
         except OpenKeyError as error:
-            questions = {"key": ("The coefficients are in", dict(zip(error.keys, error.keys, strict=True)))}
-        text = f"{file.name} does not state these. A wrong guess makes another lens; its maker knows."
-        dialog = Questions(parent, text, questions)
+            keys = dict(zip(error.keys, error.keys, strict=True))
+            dialog = Questions(parent, text, {"key": ("The coefficients are in", keys)})
+        except InputError as error:  # an answer may be the cause, so the last ones can be corrected
+            if dialog is None:
+                raise
+            dialog.text.setText(str(error))
         if not dialog.exec():
             return None
         stated |= dialog.answers

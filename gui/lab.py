@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from optibench.gui.serving import Line
 from optibench.gui.wording import for_the_window
 from optibench.gui.worker import Worker
 from optibench.workflows.doctor import Diagnosis
+from optibench.workflows.lab import live
 from optibench.workflows.lab.session import Facts, Session
 
 _TEND_MS = 1000
@@ -20,13 +22,15 @@ _RECENT = 8
 class Lab(QObject):
     """`bench` alone has the devices. `desk` reads and predicts, and `evaluator` does what takes hours.
 
-    `opened` is a bench's file as it is chosen, and `stopped` whatever leaves the bench safe unasked by a panel.
+    `opened` is another bench's file as it is chosen, and `cleared` any opening, which outdates what was seen.
+    `stopped` says that the bench is being made safe.
     """
 
     changed = pyqtSignal()
     opened = pyqtSignal(Path)
     diagnosed = pyqtSignal(Diagnosis)
     calibrated = pyqtSignal(object)
+    cleared = pyqtSignal()
     stopped = pyqtSignal()
     said = pyqtSignal(object)
     recorded = pyqtSignal(Path)
@@ -77,7 +81,8 @@ class Lab(QObject):
     def open(self, file: Path) -> None:
         file, before = file.absolute(), self.file
         self.file, self.facts, self.broken = file, None, False
-        self.stopped.emit()
+        self.halt()
+        self.cleared.emit()
         job = partial(Session.connect, file=file)
         self.bench.submit(job, self._connected, title="Connecting", stoppable=False)
         self.memory.setValue("recent", [str(each) for each in dict.fromkeys([file, *self.recent])][:_RECENT])
@@ -92,18 +97,27 @@ class Lab(QObject):
 
     def stop(self) -> None:
         """End every long job, park the mirror and darken the lights."""
-        self.bench.stop()
         self.evaluator.stop()
+        self.halt(lambda _: self.say("Stopped. The mirror is parked."))
+
+    def halt(self, then: Callable[[None], object] | None = None) -> None:
+        """The same for the bench alone."""
+        self.bench.stop()
+        self.make_way(then)
+
+    def make_way(self, then: Callable[[None], object] | None = None) -> None:
+        """End the live view, so that the next job finds the bench safe. A move of the stage is finished first."""
+        self.bench.forget(live.look)
         self.stopped.emit()
         if self.facts:
-            self.bench.submit(Session.make_safe, lambda _: self.say("Stopped. The mirror is parked."), stoppable=False)
+            self.bench.submit(Session.make_safe, then, stoppable=False)
 
     def close(self) -> None:
         self._timer.stop()
         self.facts = None
-        self.stopped.emit()
         for worker in self.workers:
             worker.hang_up()
+        self.stopped.emit()
         for worker in self.workers:
             worker.join()
 

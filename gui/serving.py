@@ -131,7 +131,7 @@ class _Server:
                     case "done":
                         self._answered.set()
                     case "pause" | "continue":
-                        self._session.on_pause(order == "pause")
+                        self._session.pause(order == "pause")
                     case _:  # the window sends a job only once the last has ended
                         self._stopping = False
                         self._jobs.put(order)
@@ -139,12 +139,13 @@ class _Server:
         self._jobs.put(None)
 
     def _stop(self) -> None:
-        """A signal waits for a library's call to return. The mirror does not."""
+        """A signal waits for a library's call to return. The mirror and the shutter do not."""
         self._stopping = True
         _interrupt()
         sleep(_SIGNAL_SECONDS)
         if self._running:
             self._session.park()
+            self._session.shut()
 
     def _unraisable(self, dropped: Any) -> None:
         """Python drops an exception that is raised inside a finaliser, so Stop is sent again."""

@@ -43,7 +43,7 @@ class Window(QMainWindow):
             dock.topLevelChanged.connect(self._entitle)
         self.docks["Mirror"].visibilityChanged.connect(self.mirror.expose)
         self.docks["Results"].visibilityChanged.connect(self.results.expose)
-        self.top, self.trouble = TopBar(lab, self), TroubleBar(lab)
+        self.top, self.trouble = TopBar(lab, self), TroubleBar(lab, self)
         self.addToolBar(self.top)
         self.addToolBarBreak()
         self.addToolBar(self.trouble)
@@ -93,9 +93,10 @@ class Window(QMainWindow):
             self.lab.open(dialog.file)
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
-        if not self._may_leave("close the window") and event:
-            event.ignore()
-        else:
+        assert event
+        event.ignore()  # which also holds if a draft cannot be saved
+        if self._may_leave("close the window"):
+            event.accept()
             self.finish()
 
     def finish(self) -> None:
@@ -124,7 +125,7 @@ class Window(QMainWindow):
             take(file)
 
     def _may_leave(self, aim: str) -> bool:
-        if doing := self.lab.bench.doing.removeprefix("Connecting") or self.lab.evaluator.doing:
+        if doing := self.lab.bench.at_stake or self.lab.evaluator.at_stake:
             text = f"{doing} is under way. What it has made so far is kept; a run or an evaluation can be continued."
             if dialogs.ask(self, text, f"Stop, and {aim}", "Keep working") == "Keep working":
                 return False
@@ -155,7 +156,7 @@ class Window(QMainWindow):
 
     def _hear(self, news: object) -> None:
         if isinstance(news, Request) and not self.lab.bench.stopping:
-            self.errand = dialogs.Errand(self, news, self._answer, self.lab.stop)
+            self.errand = dialogs.Errand(self, news, self._answer, self.lab.halt)
             self.errand.show()
 
     def _answer(self) -> None:
@@ -163,8 +164,8 @@ class Window(QMainWindow):
         self.lab.bench.order("done")
 
     def _withdraw(self) -> None:
-        errand, self.errand = self.errand, None
-        if errand:
+        if self.errand and (self.lab.bench.stopping or self.lab.bench.idle):
+            errand, self.errand = self.errand, None
             errand.withdraw()
 
 

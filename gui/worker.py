@@ -55,11 +55,24 @@ class Worker(QObject):
     @property
     def doing(self) -> str:
         """The title of a job that is under way or waits, if one has a title."""
-        return next((each.title for each in (self._current, *self._waiting.values()) if each and each.title), "")
+        return next((each.title for each in self._tickets if each.title), "")
+
+    @property
+    def at_stake(self) -> str:
+        """The same, if Stop would end it."""
+        return next((each.title for each in self._tickets if each.title and each.stoppable), "")
+
+    @property
+    def _tickets(self) -> list[_Ticket]:
+        return [ticket for ticket in (self._current, *self._waiting.values()) if ticket]
 
     @property
     def idle(self) -> bool:
-        return not (self._current or self._waiting)
+        return not self._tickets
+
+    def has(self, function: object) -> bool:
+        """Whether a job of this function is under way or waits."""
+        return any(ticket.key is function for ticket in self._tickets)
 
     def submit(
         self,
@@ -78,17 +91,11 @@ class Worker(QObject):
         self._queue(_Ticket(function.func, partial(_without_session, function), then, None, "", True))
 
     def forget(self, function: object) -> None:
-        """Drop the calls of a function whose result is no longer wanted."""
-        self._waiting.pop(function, None)
-        if self._current and self._current.key is function:
-            self._interrupt()
+        """Stop the jobs of one function, whose result is no longer wanted."""
+        self._stop(lambda ticket: ticket.key is function)
 
     def stop(self) -> None:
-        dropped = [ticket for ticket in self._waiting.values() if ticket.stoppable]
-        self._waiting = {key: ticket for key, ticket in self._waiting.items() if not ticket.stoppable}
-        if self._current and self._current.stoppable:
-            self._interrupt()
-        self._end(dropped)
+        self._stop(lambda ticket: ticket.stoppable)
 
     def order(self, order: Order) -> None:
         if self._orders:
@@ -129,9 +136,12 @@ class Worker(QObject):
         if ticket.title:
             self.changed.emit()
 
-    def _interrupt(self) -> None:
-        self.stopping = True
-        self.order("stop")
+    def _stop(self, chosen: Callable[[_Ticket], bool]) -> None:
+        dropped = [self._waiting.pop(key) for key, ticket in list(self._waiting.items()) if chosen(ticket)]
+        if self._current and chosen(self._current) and not self.stopping:
+            self.stopping = True
+            self.order("stop")
+        self._end(dropped)
 
     def _next(self) -> None:
         if self._ready and self._waiting and not self._current:
@@ -162,7 +172,7 @@ class Worker(QObject):
 
     def _bury(self, process: BaseProcess) -> None:
         process.join()
-        lost = [ticket for ticket in (self._current, *self._waiting.values()) if ticket]
+        lost = self._tickets
         unasked, self.process, self._ready = self._orders is not None, None, False
         self.hang_up()
         self._end(lost)

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QGridLayout, QProgressBar, QWidget
 from optibench.calibration.spot import Focus
 from optibench.calibration.watching import STEPS, Glimpse
 from optibench.gui import theme
-from optibench.gui.controls import button, choice, column, enable, label, offer, page, row, tint
+from optibench.gui.controls import button, choice, column, enable, label, narrow, offer, page, row, tint
 from optibench.gui.lab import Lab
 from optibench.gui.pictures import Gallery, plot
 from optibench.gui.serving import Step
@@ -33,6 +33,7 @@ class CalibratePanel(QWidget):
         super().__init__()
         self._lab, self._glimpses = lab, list[Glimpse]()
         self.outcome: Outcome | None = None
+        self._about: object = None
         self.start = button("Calibrate", "Every step in order", partial(self._calibrate, "all"), "F8", main=True)
         self.alone = {task: button("Only this", tip, partial(self._calibrate, task)) for task, tip in _ALONE.items()}
         self.bars, steps = {step: QProgressBar() for step in STEPS}, QGridLayout()
@@ -60,15 +61,14 @@ class CalibratePanel(QWidget):
         self.frames.currentIndexChanged.connect(self._draw)
         self.light = Gallery(["Data", "Model"], False, "Light on each pixel, over three decades")
         self.residual = Gallery(["Residual"], True, "Data less model, in units of the sensor's noise")
-        for each in (self.check, self.recentre, self.refit, self.back):
-            each.setMinimumWidth(56)
+        narrow(self.check, self.recentre, self.refit, self.back)
         upkeep = row(self.check, self.recentre, self.refit, self.sign)
         left = column(self.start, steps, upkeep, row((self.earlier, 1), self.back), (self.focus, 1))
         top = row((left, 2), (column(self.verdict, (self.report, 1)), 3))
         self.setLayout(column((top, 4), self.frames, (row((self.light, 9), (self.residual, 5)), 3)))
         lab.changed.connect(self._update)
         lab.calibrated.connect(self._learn)
-        lab.opened.connect(self._clear)
+        lab.opened.connect(self._forget)
         lab.bench.told.connect(self._hear)
 
     def _update(self) -> None:
@@ -83,14 +83,25 @@ class CalibratePanel(QWidget):
 
     def _learn(self, facts: Facts) -> None:
         made, settings = facts.twin.calibration, facts.twin.settings
-        self._tell(calibrating.verdict(made, settings) if made else Outcome(False, [facts.uncalibrated or ""]))
+        if (about := (settings.file, made.essence() if made else facts.uncalibrated)) != self._about:
+            self._about = about  # otherwise what a check has found since still holds
+            self._tell(calibrating.verdict(made, settings) if made else Outcome(False, [facts.uncalibrated or ""]))
         self._lab.desk.call(partial(calibrating.earlier, settings), self._list)
 
     def _list(self, earlier: dict[str, Path]) -> None:
         offer(self.earlier, earlier)
         self._update()
 
+    def _forget(self) -> None:
+        self._about = None
+        self._lab.desk.forget(calibrating.earlier)
+        self._list({})
+        self._clear()
+
     def _clear(self) -> None:
+        self.outcome = None
+        self.verdict.clear()
+        self.report.clear()
         self._glimpses.clear()
         self.frames.clear()
         self.focus.clear()
@@ -108,13 +119,19 @@ class CalibratePanel(QWidget):
         self._run(partial(calibrating.go_back, file=self.earlier.currentData()), "Going back")
 
     def _run(self, job: Callable[[Session], Outcome], title: str) -> None:
-        self._lab.stopped.emit()
+        self._lab.make_way()
         self._clear()
-        self.outcome = None
         self.verdict.setText(f"{title}…")
         tint(self.verdict, theme.TEXT)
-        self.report.clear()
-        self._lab.bench.submit(job, self._conclude, title=title)
+        self._lab.bench.submit(job, self._conclude, after=partial(self._ended, title), title=title)
+
+    def _ended(self, title: str) -> None:
+        if self.outcome is None and (facts := self._lab.facts):
+            made = facts.twin.calibration
+            kept = calibrating.verdict(made, facts.twin.settings).lines if made else []
+            self._tell(
+                Outcome(False, [f"{title} did not finish.", *["The calibration from before:"] * bool(made), *kept])
+            )
 
     def _conclude(self, outcome: Outcome) -> None:
         self._tell(outcome)

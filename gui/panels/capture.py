@@ -16,6 +16,7 @@ from optibench.gui.controls import (
     described,
     enable,
     label,
+    narrow,
     readout,
     row,
     scrolling,
@@ -30,7 +31,7 @@ from optibench.workflows.lab import browsing, capturing
 from optibench.workflows.lab.drafts import PlanDraft, unused_file
 from optibench.workflows.words import estimate_lines, run_lines
 
-_CAPTURING, _LOOK_MS = "Capturing", 1500
+_LOOK_MS = 1500
 _THROUGH = {"On the bench": "bench", "By the twin": "twin", "Ideal camera": "ideal"}
 
 
@@ -47,7 +48,7 @@ class CapturePanel(QWidget):
         self.tabs.addTab(self.editor, "As TOML, with every key")
         self.tabs.currentChanged.connect(self._refill)
         self.form.edited.connect(lambda: self.editor.edit(self.draft))
-        self.editor.textChanged.connect(self._update)
+        self.editor.textChanged.connect(self._changed)
         self.new = button("New", "An empty plan for this bench", self._new)
         opener = button("Open…", "Read a plan, or drop one on the window", self._choose)
         self.save = button("Save", "Write the plan as TOML", self._save)
@@ -65,9 +66,8 @@ class CapturePanel(QWidget):
         )
         self.resume = button("Resume", "Continue this run, which was stopped", partial(self._capture, True))
         self.pause = toggle("Pause", "Park the mirror after the scene at hand; press again to go on", self._pause)
-        self.stop = button("Stop", "End the run and park the mirror. Resume continues it.", lab.stop)
-        for each in (*self._files, self.estimate, self.start, self.resume, self.pause, self.stop):
-            each.setMinimumWidth(56)
+        self.stop = button("Stop", "End the run and park the mirror. Resume continues it.", lab.halt)
+        narrow(*self._files, self.estimate, self.start, self.resume, self.pause, self.stop)
         left = column(row(*self._files), self._name, (self.tabs, 1), self.fault)
         actions = row(self.estimate, self.start, self.pause, self.stop, self.resume)
         self.setLayout(row((left, 2), (column(row("Run", (self.out, 1), self.through), actions, (self.course, 1)), 3)))
@@ -80,14 +80,14 @@ class CapturePanel(QWidget):
     @property
     def run_file(self) -> Path:
         folder = self.draft.file.parent if self.draft else self._lab.folder
-        return folder / Path(self.out.text().strip().removesuffix(".h5") + ".h5").expanduser()
+        return folder / (self.out.text().strip().removesuffix(".h5") + ".h5")
 
     @property
     def _unfinished(self) -> bool:
         return self.course.shown is not None and not self.course.shown.summary["complete"]
 
     def open(self, file: Path) -> None:
-        if self._lab.bench.doing != _CAPTURING and self.editor.settle():
+        if not self._lab.bench.has(capturing.capture) and self.editor.settle():
             self._edit(PlanDraft.open(file))
 
     def _recall(self, bench: Path) -> None:
@@ -114,8 +114,13 @@ class CapturePanel(QWidget):
             self.tabs.setCurrentWidget(self.editor)
         self._update()
 
+    def _changed(self) -> None:
+        if self.course.shown is None:  # it holds the estimate of another plan
+            self.course.clear()
+        self._update()
+
     def _update(self) -> None:
-        draft, running = self.draft, self._lab.bench.doing == _CAPTURING
+        draft, running = self.draft, self._lab.bench.has(capturing.capture)
         fault = draft and draft.fault()
         self._name.setText(f"{draft.file.name}{', not saved' * draft.changed}" if draft else "")
         self.fault.setText(fault or "")
@@ -147,7 +152,7 @@ class CapturePanel(QWidget):
         self._save()
         if not resume:
             self.out.setText(str(Path(self.out.text().strip()).with_name(unused_file(self.run_file).name)))
-        self._lab.stopped.emit()
+        self._lab.make_way()
         return {"plan": self.draft.file, "out": self.run_file, "through": self.through.currentData()}
 
     def _estimate(self) -> None:
@@ -159,13 +164,12 @@ class CapturePanel(QWidget):
         self._lab.memory.setValue("run", [str(self._lab.file), str(job["plan"]), self.out.text()])
         self._lab.memory.sync()
         self._lab.bench.submit(
-            partial(capturing.capture, resume=resume, **job), self._done, after=self._ended, title=_CAPTURING
+            partial(capturing.capture, resume=resume, **job), self._done, after=self._ended, title="Capturing"
         )
         self._timer.start()
 
     def _pause(self, paused: bool) -> None:
-        if self._lab.bench.doing == _CAPTURING:
-            self._lab.bench.order("pause" if paused else "continue")
+        self._lab.bench.order("pause" if paused else "continue")
 
     def _done(self, summary: Mapping[str, Any]) -> None:
         self._lab.say(next(run_lines(summary)))
@@ -183,9 +187,9 @@ class CapturePanel(QWidget):
 
     def _seen(self, course: browsing.Course) -> None:
         self.course.put(course)
+        self._lab.recorded.emit(self.run_file)
         self._update()
 
     def _look(self) -> None:
         if self.run_file.is_file():
             self._lab.desk.call(partial(browsing.course, self.run_file, len(self.course.latest)), self._seen)
-            self._lab.recorded.emit(self.run_file)

@@ -92,9 +92,14 @@ class Finder(QWidget):
 
     def put(self, seen: Glance, cuts: bool) -> None:
         self.drawing.put(seen, cuts)
+        self.drawing.show()
         if seen.roi != self._roi:
             self._roi = seen.roi
             self._fit()
+
+    def clear(self) -> None:
+        self._roi = None
+        self.drawing.hide()
 
     def _fit(self) -> None:
         if self._roi:
@@ -127,6 +132,7 @@ class Readouts(QWidget):
         self.sharpness.setText("–")
         self.bar.setValue(0)
         self.figures.setText("\n\n")
+        self._histogram.setData([], [])
 
     def put(self, seen: Glance, remark: str) -> None:
         spot, peak = seen.spot, f"{seen.saturated:,} pixels saturate" if seen.saturated else f"peak {seen.level:.0%}"

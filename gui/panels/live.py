@@ -11,12 +11,12 @@ from PyQt6.QtCore import QSignalBlocker, Qt, QTimer, pyqtSignal
 from PyQt6.QtWidgets import QWidget
 
 from optibench.core.types import Roi
-from optibench.gui import dialogs
-from optibench.gui.controls import button, check, choice, column, enable, number, offer, row, toggle
+from optibench.gui.controls import button, check, choice, column, enable, narrow, number, offer, row, toggle
 from optibench.gui.lab import Lab
 from optibench.gui.panels.finder import Finder, Readouts
+from optibench.gui.panels.stage import StageRow
 from optibench.workflows.lab import live
-from optibench.workflows.lab.session import Facts, Posture
+from optibench.workflows.lab.session import Facts
 from optibench.workflows.lab.viewfinder import Glance
 
 _FRAME_SECONDS = 1 / 50  # at least, so that a fast camera leaves the processor to others
@@ -58,27 +58,22 @@ class LivePanel(QWidget):
         tip = "Swing the defocus. If the spot walks, the beam misses the mirror's centre; put a 10 mm stop there."
         self.wobble = toggle("Wobble", tip, lambda on: self._track.clear(), "F7")
         self.swing = number("µm", "The wobble's defocus, in µm RMS each way", (0.01, 2), 0.3)
-        self.stage = number("mm", "Move the camera to this position, in millimetres", (0, 0), 0, 3)
-        self.stage.setSingleStep(0.05)
-        self.stage.valueChanged.connect(self._move)
-        self.focus = button("Focus", "Move the camera to this light's calibrated focus", self._focus)
-        self.home = button("Home", "Drive the stage to the end of its travel, to find its zero", self._home)
-        for each in (self.crop, self.wobble, self.focus, self.home, self.watch):
-            each.setMinimumWidth(56)
+        self.stage = StageRow(lab, self.light.currentData)
+        narrow(self.crop, self.wobble, self.watch)
         self.setLayout(
             layout := column(
                 row(self.watch, (self.light, 1), self.log, self.cuts, self.snapshot),
                 (self.finder, 7),
                 (self.readouts, 2),
                 row("Exposure", (self.exposure, 3), self.automatic, "Gain", (self.gain, 2), self.crop),
-                row(self.wobble, (self.swing, 1), "Stage", (self.stage, 1), self.focus, self.home),
+                row(self.wobble, (self.swing, 1), (self.stage, 3)),
             )
         )
         layout.setContentsMargins(5, 5, 5, 5)
         lab.calibrated.connect(self._learn)
         lab.changed.connect(self._update)
         lab.stopped.connect(self._halt)
-        lab.opened.connect(lambda: self.crop.setChecked(False))
+        lab.cleared.connect(self._clear)
         lab.bench.told.connect(self._hear)
 
     def _learn(self, facts: Facts) -> None:
@@ -86,17 +81,19 @@ class LivePanel(QWidget):
         self.gain.setRange(*facts.gain_limits)
         self.gain.setValue(facts.gain)
         offer(self.light, {text: light for text, light in _LIGHTS.items() if facts.has_screen or light != "card"})
-        with QSignalBlocker(self.stage):
-            self.stage.setRange(*(limit * 1e3 for limit in facts.stage_limits))
+
+    def _clear(self) -> None:
+        self._seen = None
+        self.finder.clear()
+        self.readouts.clear()
+        self.crop.setChecked(False)
 
     def _update(self) -> None:
-        ready, facts = self._lab.ready, self._lab.facts
-        enable(ready, self.watch, self.snapshot, self.home)
+        ready = self._lab.ready
+        enable(ready, self.watch, self.snapshot)
         enable(ready and self._lab.watching, self.wobble)
-        enable(ready and facts and not facts.uncalibrated, self.focus)
-        enable(ready, self.stage)
         enable(not self.automatic.isChecked(), self.exposure)
-        if ready and not self._lab.watching:
+        if not (self._lab.watching or self._lab.bench.doing):
             self.readouts.outdate()
         self._ask()
 
@@ -107,7 +104,7 @@ class LivePanel(QWidget):
             self.readouts.clear()
         else:
             self.wobble.setChecked(False)
-            if self._lab.ready:
+            if self._lab.facts and not self._lab.broken:
                 self._lab.bench.submit(live.darken)
         self._update()
 
@@ -160,9 +157,6 @@ class LivePanel(QWidget):
     def _hear(self, news: object) -> None:
         if isinstance(news, Glance):
             self._draw(news)
-        elif isinstance(news, Posture) and news.position is not None and not self.stage.hasFocus():
-            with QSignalBlocker(self.stage):
-                self.stage.setValue(news.position * 1e3)
 
     def _crop(self, on: bool) -> None:
         visible, seen = self.finder.visible, self._seen
@@ -179,14 +173,3 @@ class LivePanel(QWidget):
     def _snapped(self, file: Path) -> None:
         self._lab.say(f"Saved {file}")
         self._lab.recorded.emit(file)
-
-    def _move(self, millimetres: float) -> None:
-        self._lab.bench.submit(partial(live.move_stage, position=millimetres * 1e-3))
-
-    def _focus(self) -> None:
-        self._lab.bench.submit(partial(live.focus, light=self.light.currentData()), title="Focusing")
-
-    def _home(self) -> None:
-        text = "Homing drives the stage to the end of its whole travel. Is nothing in its way?"
-        if dialogs.ask(self, text, "Home", "Cancel") == "Home":
-            self._lab.bench.submit(live.home_stage, title="Homing")

@@ -9,21 +9,19 @@ from PyQt6.QtWidgets import QWidget
 
 from optibench.core.lens import Conventions, Lens
 from optibench.core.lens.formats import native
+from optibench.core.mirror import plate
 from optibench.core.mirror.voltages import headroom
-from optibench.gui import dialogs, theme
-from optibench.gui.controls import button, check, choice, column, enable, number, page, readout, row, scrolling
+from optibench.gui import dialogs
+from optibench.gui.controls import button, check, choice, column, enable, narrow, number, readout, row, scrolling
 from optibench.gui.lab import Lab
+from optibench.gui.panels.portraits import Portraits
 from optibench.gui.panels.segments import SegmentMap
 from optibench.gui.panels.sliders import Sliders
-from optibench.gui.pictures import Gallery, plot
-from optibench.gui.wording import paragraph
 from optibench.workflows.lab import shaping
 from optibench.workflows.lab.drafts import unused_file
 from optibench.workflows.lab.session import Posture
-from optibench.workflows.words import fit_lines
 
 _AT_REST_MS = 400  # a slider that has stood still for so long gets its prediction
-_PENS = {"Designed": theme.TEXT, "Reachable": theme.ACCENT, "Measured": theme.WARN}
 _METHODS = {"Fit as needed": None, "Fit wavefront": "wavefront", "Match blur": "mtf"}
 _LENS_FILES = "JSON (*.json);;CSV (*.csv)"
 
@@ -32,19 +30,10 @@ class MirrorPanel(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self._lab, self.sliders, self.map = lab, Sliders(), SegmentMap()
-        self._exposed = False
+        self._exposed, self._unsaved, self._version = False, False, 0
         self.shown: shaping.Comparison | None = None
         self._name, self.state = readout(), readout("The volts to the nearer limit of the segment that has the fewest")
-        self.wavefronts = Gallery([f"{name} wavefront" for name in _PENS], True, "Optical path, piston and tilt aside")
-        self.psfs = Gallery([f"{name} PSF" for name in _PENS], False, "Light on each pixel, over three decades")
-        self.mtf = plot(
-            "cycles per scene pixel", "MTF", "RMS over directions. The measured one has the source's size in it."
-        )
-        self.mtf.setLogMode(y=True)
-        self.mtf.setRange(xRange=(0, 0.5), yRange=(-4, 0))
-        self.mtf.addLegend(offset=(-1, 1), verSpacing=-8)
-        self._curves = {name: self.mtf.plot(pen=pen, name=name) for name, pen in _PENS.items()}
-        self.report = page("Open a bench to see what its mirror makes of a lens.")
+        self.portraits = Portraits()
         self._rest = QTimer(self)
         self._rest.setSingleShot(True)
         self._rest.timeout.connect(self._predict)
@@ -58,11 +47,12 @@ class MirrorPanel(QWidget):
         self.refine = check("Refine", "Correct the lens in closed loop as it is loaded")
         self.flat = button("Flat", "Load the shape that cancels the bench's own aberration", self._flatten, "F10")
         self.relax = button("Relax", "Erase the piezo's memory, and rest at mid-range", self._relax)
-        self.follows = check("Mirror follows", "Send each move of a slider to the mirror at once", True)
+        self.follows = check(
+            "Mirror follows", "Send the lens to the mirror, and again with each move of a slider", True
+        )
         self.share = number("%", "The share of the lens that Scale keeps", (-1000, 1000), 80, 0)
         self.scale = button("Scale", "Multiply every term. Nothing moves.", self._scale)
-        for each in (opener, saver, self.load, self.flat, self.relax, self.scale):
-            each.setMinimumWidth(56)
+        narrow(opener, saver, self.load, self.flat, self.relax, self.scale)
         left = column(
             self._name,
             (scrolling(self.sliders), 4),
@@ -70,10 +60,11 @@ class MirrorPanel(QWidget):
             (self.map, 3),
             self.state,
         )
-        right = column((self.wavefronts, 1), (self.psfs, 1), (row((self.mtf, 2), (self.report, 3)), 1))
         top = row(opener, saver, self.save_reachable, None, self.method, self.refine, self.load, self.flat, self.relax)
-        self.setLayout(column(top, (row((left, 1), (right, 2)), 1)))
-        self.sliders.moved.connect(self._follow)
+        self.setLayout(column(top, (row((left, 1), (self.portraits, 2)), 1)))
+        self.sliders.moved.connect(self._moved)
+        self.follows.clicked.connect(self._follow)
+        lab.cleared.connect(self._clear)
         lab.changed.connect(self._update)
         lab.calibrated.connect(self._outdate)
         lab.bench.told.connect(self._hear)
@@ -81,11 +72,17 @@ class MirrorPanel(QWidget):
         self.put(Lens.from_reading(native.read(kept), Conventions()) if kept else self.sliders.lens)
 
     def open(self, file: Path) -> None:
+        text = "The sliders have changes that are not saved."
+        if self._unsaved and dialogs.ask(self, text, "Replace them", "Cancel") == "Cancel":
+            return
         if read := dialogs.read_lens(self, file):
             self.put(read[0])
+            self._unsaved = False
 
     def put(self, lens: Lens) -> None:
+        """A whole lens reaches the mirror only when that is asked for, and not by the touch of a slider."""
         self.sliders.put(lens)
+        self.follows.setChecked(self.follows.isChecked() and not lens.rms)
         self._outdate()
 
     def remember(self) -> None:
@@ -94,42 +91,48 @@ class MirrorPanel(QWidget):
     def expose(self, exposed: bool) -> None:
         """Nothing is computed for a panel that is out of sight."""
         self._exposed = exposed
-        if exposed and self.shown is None:
-            self._rest.start(0)
+        self._predict()
 
     def _update(self) -> None:
         ready, facts = self._lab.ready, self._lab.facts
         enable(ready, self.relax)
         enable(ready and facts and not facts.uncalibrated, self.load, self.flat)
         enable(not self._lab.bench.doing, self.sliders)
-        enable(self.shown, self.save_reachable)
+        enable(self.shown and self.shown.fit.designed == self.sliders.lens, self.save_reachable)
 
     def _outdate(self) -> None:
         """What is shown is of another lens or calibration now."""
-        lens, self.shown = self.sliders.lens, None
+        lens, self._version = self.sliders.lens, self._version + 1
         self._name.setText(f"{lens.name}: {lens.rms * 1e6:.3g} µm RMS")
         self._lab.desk.forget(shaping.preview)
-        enable(False, self.save_reachable, self.report)
+        if self.shown:
+            self._draw(self._version, None)
         self._rest.start(_AT_REST_MS)
 
     def _predict(self) -> None:
-        if (facts := self._lab.facts) and self._exposed:
-            self.report.setPlainText("Fitting the lens to the mirror…")
-            self._lab.desk.call(
-                partial(shaping.preview, facts.twin, self.sliders.lens, self.method.currentData()), self._draw
-            )
+        if (facts := self._lab.facts) and self._exposed and not self.shown and not self._lab.bench.has(shaping.load):
+            job = partial(shaping.preview, facts.twin, self.sliders.lens, self.method.currentData())
+            self._lab.desk.call(job, partial(self._draw, self._version))
 
-    def _follow(self, lens: Lens) -> None:
-        if self._lab.ready and self.follows.isChecked():
-            self._lab.bench.submit(partial(shaping.follow, lens=lens))
+    def _moved(self) -> None:
+        self._unsaved = True
+        self._follow()
         self._outdate()
 
+    def _follow(self) -> None:
+        if self._lab.ready and self.follows.isChecked():
+            self._lab.bench.submit(partial(shaping.follow, lens=self.sliders.lens))
+
     def _load(self, lens: Lens | None = None) -> None:
-        self._rest.stop()
-        self._lab.desk.forget(shaping.preview)
+        self._outdate()
         options = {"method": self.method.currentData(), "refined": self.refine.isChecked()}
         job = partial(shaping.load, lens=lens or self.sliders.lens, **options)
-        self._lab.bench.submit(job, self._draw, title="Loading the lens")
+        then = partial(self._loaded, self._version)
+        self._lab.bench.submit(job, then, after=self._predict, title="Loading the lens")
+
+    def _loaded(self, version: int, found: shaping.Comparison) -> None:
+        self._draw(version, found)
+        self.follows.setChecked(found.fit.designed == self.sliders.lens)
 
     def _flatten(self) -> None:
         self._load(Lens({}, "flat"))
@@ -145,30 +148,26 @@ class MirrorPanel(QWidget):
             self.open(file)
 
     def _save(self, lens: Lens) -> None:
-        if file := dialogs.choose_target(
-            self, "Save the lens", unused_file(self._lab.folder / "lens.json"), _LENS_FILES
-        ):
+        start = unused_file(self._lab.folder / "lens.json")
+        if file := dialogs.choose_target(self, "Save the lens", start, _LENS_FILES):
             lens.save(file)
+            self._unsaved &= lens != self.sliders.lens
             self._lab.say(f"Saved {file}")
 
     def _save_reachable(self) -> None:
         if self.shown:
             self._save(self.shown.fit.reachable)
 
-    def _draw(self, found: shaping.Comparison) -> None:
-        self.shown, fit, portraits = found, found.fit, found.portraits
-        self.wavefronts.put_signed({f"{name} wavefront": p.wavefront * 1e6 for name, p in portraits.items()}, "µm")
-        self.psfs.put_light({f"{name} PSF": each.psf.image[0] for name, each in portraits.items()})
-        for name, curve in self._curves.items():
-            curve.setData(*(portraits[name].mtf if name in portraits else ([], [])))
-        psf, facts = portraits["Reachable"].psf, self._lab.facts
-        window = f"The PSFs are {psf.roi.width} pixels across; {psf.lost:.1%} of the light falls outside."
-        nominal = ["The bench is not calibrated, so this is the data sheet's mirror."] * bool(
-            facts and facts.uncalibrated
-        )
-        lines = [f"{fit.designed.name}: {fit.verdict()}", *found.remarks, *nominal, window, *fit_lines(fit.summary())]
-        self.report.setPlainText(paragraph(" ".join(line.split()) for line in lines))
-        enable(True, self.report, self.save_reachable)
+    def _draw(self, version: int, found: shaping.Comparison | None) -> None:
+        if version == self._version:
+            self.shown = found
+            self.portraits.put(found)
+            self._update()
+
+    def _clear(self) -> None:
+        self._outdate()
+        self.map.put(None, plate.VOLTS)
+        self.state.setText("\n")
 
     def _hear(self, news: object) -> None:
         if isinstance(news, Posture) and (facts := self._lab.facts):

@@ -44,6 +44,7 @@ class PlanForm(QWidget):
         for key, field in self.texts.items():
             field.setPlaceholderText(_TEXTS[key][1])
             field.textEdited.connect(partial(self._typed, key))
+            field.editingFinished.connect(partial(self._show, key))
             form.addRow(label(_TEXTS[key][0], _TEXTS[key][2]), field)
         for key, switch in self.switches.items():
             switch.clicked.connect(partial(self._set, key))
@@ -72,10 +73,15 @@ class PlanForm(QWidget):
         for key, shown in self.lists.items():
             shown.clear()
             shown.addItems(as_typed(entry) for entry in draft.entries(key))
-        for key, field in self.texts.items():
-            field.setText(as_typed(draft.get(key)))
+        for key in self.texts:
+            self._show(key)
         for key, switch in self.switches.items():
             switch.setChecked(draft.get(key) is True)
+
+    def _show(self, key: str) -> None:
+        """As it was understood."""
+        if self._draft.readable:
+            self.texts[key].setText(as_typed(self._draft.get(key)))
 
     def _typed(self, key: str, text: str) -> None:
         self._set(key, from_typed(text))
@@ -90,9 +96,10 @@ class PlanForm(QWidget):
         self.edited.emit()
 
     def _remove(self, key: str) -> None:
-        self._draft.remove(key, self.lists[key].currentRow())
-        self.edit(self._draft)
-        self.edited.emit()
+        if (index := self.lists[key].currentRow()) >= 0:
+            self._draft.remove(key, index)
+            self.edit(self._draft)
+            self.edited.emit()
 
     def _add_lens(self) -> None:
         file = dialogs.choose_file(self, "Add a lens", self._draft.file.parent, dialogs.LENSES)

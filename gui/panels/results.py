@@ -113,7 +113,7 @@ class ResultsPanel(QWidget):
             self.share,
             self.export,
         )
-        enable(file and file.with_suffix(".html").exists(), self.report)
+        enable(file and overview and overview.findings and file.with_suffix(".html").exists(), self.report)
         self.badge.setVisible(bool(overview and overview.summary["simulated"]))
 
     def _switch(self) -> None:

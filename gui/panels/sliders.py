@@ -11,14 +11,15 @@ from optibench.core.lens import Lens, orders
 from optibench.core.lens.lens import MAX_TERM
 from optibench.gui.controls import guarded, label, number
 
+_EDITED = ", edited"
 _REACH_NM = {2: 5000, 3: 1500, 4: 600, 5: 300, 6: 200}
 """Of a slider, by radial order. Its field takes more."""
 
 
 class Sliders(QWidget):
-    """`moved` gives the whole lens. A term that is not moved stays exactly as it is, with or without a slider."""
+    """A term that is not moved stays exactly as it is, with or without a slider."""
 
-    moved = pyqtSignal(Lens)
+    moved = pyqtSignal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -66,6 +67,7 @@ class Sliders(QWidget):
             field.setValue(opd * 1e6)
 
     def _set(self, mode: zernike.Mode, unit: float, value: float) -> None:
-        self.lens = replace(self.lens, terms={**self.lens.terms, mode: value * unit})
+        name = self.lens.name if self.lens.name == "sliders" else self.lens.name.removesuffix(_EDITED) + _EDITED
+        self.lens = replace(self.lens, name=name, terms={**self.lens.terms, mode: value * unit})
         self._draw(mode)
-        self.moved.emit(self.lens)
+        self.moved.emit()

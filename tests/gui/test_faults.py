@@ -15,6 +15,7 @@ import optibench as ob
 from benches import write_drivers
 from operating import at_the_window, linger, wait
 from optibench.core.storage.run import Run
+from optibench.core.types import Roi
 from optibench.experiments.datasets import EXAMPLE_PHOTOS
 from standins import mishaps
 
@@ -72,6 +73,12 @@ def test_the_operator_is_asked_in_a_dialog_and_stop_ends_any_wait(user, inside, 
     assert (window.errand, live.watch.isChecked()) == (None, False)
 
     user.click(live.watch)
+    first = wait(lambda: window.errand)
+    user.click(window.calibrate.alone["sensor"])
+    wait(lambda: window.errand is not first and window.errand).close()
+    user.await_jobs()
+
+    user.click(live.watch)
     wait(lambda: window.errand).go_on.click()
     assert user.frame().spot
     window.mirror.sliders.controls[2, 0][0].setValue(1000)
@@ -83,6 +90,28 @@ def test_the_operator_is_asked_in_a_dialog_and_stop_ends_any_wait(user, inside, 
     user.click(window.top.stop)
     wait(lambda: window.log.toPlainText().count("The mirror is parked") == 2)
     assert (set(window.mirror.map.volts), [seen for seen in frames if seen.exposure > 1]) == ({100}, [])
+
+
+def test_nothing_is_shown_that_no_longer_holds(user, inside, tmp_path):
+    window, live = user.window, user.window.live
+    user.open(write_drivers(tmp_path, simulation=SMALL | {"real_time": True}))
+    user.click(live.watch)
+    user.frame()
+    live.stage.position.setValue(24)
+    linger(0.5)
+    user.click(window.top.stop)
+    wait(lambda: "The mirror is parked" in window.log.toPlainText())
+    assert (live.stage.position.value(), "not live" in live.readouts.figures.text()) == (12.5, True)
+
+    live.roi = Roi(0, 0, 4000, 4000)
+    user.click(live.snapshot)
+    assert ("not within" in user.error(), inside(mishaps.is_safe)) == (True, True)
+
+    (tmp_path / "other.toml").write_text("[optics]")
+    user.open(tmp_path / "other.toml")
+    assert "is missing" in user.error()
+    assert (live.finder.drawing.isVisible(), live.readouts.sharpness.text()) == (False, "–")
+    assert (window.calibrate.verdict.text(), window.mirror.map.volts, window.devices.rows) == ("", None, {})
 
 
 def test_stop_parks_the_mirror_whatever_the_job_is_in(user, tmp_path):
@@ -112,12 +141,18 @@ def test_closing_during_a_run_asks_and_loses_nothing(user, inside, in_dialog, ca
     window.docks["Log"].close()
     inside(mishaps.slow_down, seconds=0.4)
     user.click(panel.start)
+    panel.pause.click()
+    wait(lambda: panel.course.shown and panel.course.shown.events[-1].kind == "paused")
+    user.click(panel.pause)
     wait(lambda: "Capturing through" in window.top.activities[0].format())
     user.click(panel.pause)
     in_dialog("Keep working")
     assert (window.close(), user.lab.bench.doing) == (False, "Capturing")
     window.bench.editor.appendPlainText("# a note")
-    in_dialog("Stop, and close the window", "Save")
+    calibrated.write_text(calibrated.read_text(encoding="utf-8") + "# another's", encoding="utf-8")
+    in_dialog("Stop, and close the window", "Save", "Cancel")
+    assert (window.close(), "was not saved" in user.error()) == (False, True)
+    in_dialog("Stop, and close the window", "Save", "Keep mine")
     assert window.close()
     assert calibrated.read_text(encoding="utf-8").endswith("# a note")
     with Run.open(tmp_path / "run.h5") as run:

@@ -81,7 +81,7 @@ def test_monday_connect_and_align(user, inside, in_dialog, tmp_path, monkeypatch
         assert (run.summary()["complete"], run.simulated, run.slots(0).record(0)["gain"]) == (True, True, 12)
         assert run.capture(0, 0).raw.shape == (1, *cropped.roi.shape)
 
-    live.stage.setValue(15.5)
+    live.stage.position.setValue(15.5)
     assert user.frame(lambda seen: exposed(seen) and seen.spot.sharpness < cropped.spot.sharpness / 3)
     rest = inside(mishaps.wavefront)
     user.click(live.wobble)
@@ -92,7 +92,7 @@ def test_monday_connect_and_align(user, inside, in_dialog, tmp_path, monkeypatch
 
     live.light.setCurrentText("Test card")
     blurred = user.frame(lambda seen: seen.contrast and 0.5 < seen.level < 0.96)
-    live.stage.setValue(12.5)
+    live.stage.position.setValue(12.5)
     assert user.frame(lambda seen: 0.5 < seen.level < 0.96 and seen.contrast > 1.3 * blurred.contrast)
     user.escape()
     wait(lambda: "The mirror is parked" in window.log.toPlainText())
@@ -105,10 +105,10 @@ def test_tuesday_and_wednesday_calibrate(user, inside, tmp_path):
     assert (panel.check.isEnabled(), window.mirror.load.isEnabled()) == (False, False)
     assert "not calibrated; run Calibrate" in panel.verdict.text()
 
-    window.live.stage.setValue(17)
+    window.live.stage.position.setValue(17)
     user.do(panel.alone["focus"])
     assert "towards the lens" in user.error()
-    window.live.stage.setValue(12.5)
+    window.live.stage.position.setValue(12.5)
     user.do(panel.alone["focus"])
     assert "DN per electron" in panel.verdict.text()
     assert len(panel.focus.listDataItems()[0].xData) == 7
@@ -117,6 +117,7 @@ def test_tuesday_and_wednesday_calibrate(user, inside, tmp_path):
     wait(lambda: panel.frames.count(), 300)
     user.do(window.top.stop)
     assert (inside(mishaps.is_safe), (tmp_path / "calibration.h5").exists()) == (True, False)
+    assert panel.verdict.text() == "Calibrating did not finish."
     user.click(panel.start)
     wait(lambda: panel.frames.count(), 300)
     assert (panel.bars["Fitting the twin"].value() < 4, window.live.watch.isEnabled()) == (True, False)
@@ -139,18 +140,20 @@ def test_thursday_a_lens(user, inside, in_dialog, calibrated, tmp_path):
     user.open(calibrated)
     np.save(tmp_path / "mine.npy", [0, 0, 0, 400, 0, 100])
     answers = {"order": "Noll", "first": "1", "norm": "with an RMS of 1", "unit": "nm"}
-    in_dialog(answers | {"quantity": "a mirror's surface (× 2)"})
+    answers |= {"quantity": "a mirror's surface (× 2)"}
+    in_dialog(answers | {"first": "one"}, lambda dialog: (dialog.fields["first"].setCurrentText("1"), dialog.accept()))
     drop(window, tmp_path / "mine.npy")
     assert panel.sliders.controls[2, 0][1].value() == pytest.approx(0.8)
     assert list(wait(lambda: panel.shown).portraits) == ["Designed", "Reachable"]
+    panel.sliders.controls[4, 0][0].setValue(1)
     assert inside(mishaps.is_safe)
 
     panel.refine.setChecked(True)
     user.do(panel.load)
     measured, true = panel.shown.portraits["Measured"].wavefront, inside(mishaps.wavefront)
     assert np.nanstd(measured - true.untilted().sample()) < 20e-9
-    assert "correlates by 0.99" in panel.report.toPlainText()
-    assert panel.state.text().startswith("On the mirror: mine")
+    assert "correlates by 0.99" in panel.portraits.report.toPlainText()
+    assert panel.state.text().startswith("On the mirror: mine, edited")
 
     writes = inside(mishaps.count_writes)
     for step in range(1, 201):
@@ -163,13 +166,17 @@ def test_thursday_a_lens(user, inside, in_dialog, calibrated, tmp_path):
     panel.sliders.controls[3, 3][1].setValue(6)
     wait(lambda: "saturated" in panel.state.text())
     assert len(wait(lambda: panel.shown).fit.used.saturated) > 5
-    assert "out of the mirror's reach" in panel.report.toPlainText()
+    assert "out of the mirror's reach" in panel.portraits.report.toPlainText()
     in_dialog(tmp_path / "reachable")
     user.click(panel.save_reachable)
     assert Lens.load(tmp_path / "reachable.json").distance(panel.shown.fit.reachable) < 1e-12
     panel.share.setValue(5)
     user.click(panel.scale)
     assert wait(lambda: panel.shown).fit.in_reach
+    user.click(panel.load)
+    panel.put(other := Lens({(2, 2): 0.3e-6}, "other"))
+    user.await_jobs()
+    assert (wait(lambda: panel.shown).fit.designed, panel.follows.isChecked()) == (other, False)
     user.do(panel.relax)
     assert (panel.map.volts == 100).all()
 
@@ -253,7 +260,12 @@ def test_next_monday_the_table_was_bumped(user, inside, calibrated):
     inside(mishaps.bump, by=(40, 0))
     user.do(panel.check)
     assert panel.verdict.text().startswith("Re-centre (simulated bench)")
+    user.do(user.window.bench.connect)
+    inside(mishaps.bump, by=(40, 0))
+    user.click(user.window.live.watch)
+    user.frame()
     user.do(panel.recentre)
+    assert inside(mishaps.is_safe)
     assert Calibration.load(file).axis[0] == pytest.approx(axis[0] + 40, abs=3)
     second = file.read_bytes()
     user.do(panel.back)

@@ -1,7 +1,6 @@
 """What the lab window does, without the window."""
 
 import json
-import tomllib
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ from optibench.core.types import Roi, silent
 from optibench.experiments.capture import Plan
 from optibench.workflows.init import init
 from optibench.workflows.lab import browsing, capturing, live, shaping
-from optibench.workflows.lab.drafts import PlanDraft, from_typed, lens_entry
+from optibench.workflows.lab.drafts import PlanDraft, from_typed, lens_entry, unused_file
 from optibench.workflows.lab.session import Session
 from optibench.workflows.lab.viewfinder import MARK, Framing, glance
 from optibench.workflows.scoring import true_wavefront
@@ -122,18 +121,26 @@ def test_a_draft_keeps_its_comments_and_its_files(tmp_path):
         draft.set(key, from_typed(text))
     assert (draft.fault(), "# Privacy depends" in draft.text) == (None, True)
     plan = Plan.load(draft.save_as(tmp_path / "elsewhere" / "night.toml").file)
-    assert (plan.watch.every, plan.exposures, plan.repeats) == (90, ["auto", "0,5ms", "25%"], 3)
+    assert (plan.watch.every, plan.exposures, plan.repeats) == (90, ["auto", "0.5ms", "25%"], 3)
     assert (plan.bench, plan.scenes[0].photos) == (tmp_path / "lab" / "bench.toml", tmp_path / "lab" / "scenes")
     assert [lens.read().terms[2, 0] for lens in plan.lenses] == pytest.approx([2e-6, 0.5e-6])
 
 
-def test_a_draft_never_overwrites_another_program_s_change(tmp_path):
-    draft = PlanDraft.open(file := init(tmp_path)[1])
-    file.write_text("repeats = 2\n")
-    draft.save()
-    assert draft.get("repeats") == 2
-    draft.set("repeats", 3)
-    file.write_text("repeats = 4\n")
-    with pytest.raises(InputError, match="another program"):
-        draft.save()
-    assert tomllib.loads(file.read_text()) == {"repeats": 4}
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [("first_scenes", "1.000"), ("first_scenes", "1,000"), ("exposures", "1,000ms"), ("repeats", "2 3")],
+)
+def test_a_draft_refuses_what_could_mean_two_things(key, text, tmp_path):
+    draft = PlanDraft.open(init(tmp_path)[1])
+    draft.set(key, from_typed(text))
+    assert draft.fault().startswith(key)
+
+
+def test_a_list_keeps_its_comments_and_a_taken_name_its_date(tmp_path):
+    draft = PlanDraft(tmp_path / "plan.toml", 'lenses = [\n  "a.json",  # the first\n  "b.json",\n]\n')
+    draft.add("lenses", tmp_path / "c.json")
+    draft.remove("lenses", 1)
+    assert (draft.get("lenses"), "# the first" in draft.text) == (["a.json", "c.json"], True)
+    for name in ("run-01-04.h5", "run-01-04 (2).h5"):
+        (tmp_path / name).touch()
+    assert unused_file(tmp_path / name).name == "run-01-04 (3).h5"

@@ -113,7 +113,7 @@ class Rig:
         self._check_open()
         steps: dict[str, tuple[Callable[[], None], str]] = {
             "mirror": (self.park, "the mirror could not be parked"),
-            "source": (lambda: self.source.set_on(False), "the source may still be on"),
+            "source": (self.shut, "the source may still be on"),
             "screen": (lambda: self.show(None), "the screen could not be blanked"),
         }
         faults: list[str] = []
@@ -226,6 +226,13 @@ class Rig:
         with self._writing if self.source.wired else nullcontext():
             self._check_open()
             self.source.set_on(source)
+
+    def shut(self) -> None:
+        """Close the source's shutter, if it has one. The operator is not asked, and the screen stays as it is."""
+        with self._writing:
+            self._check_open()
+            if self.source.wired:
+                self.source.set_on(False)
 
     def show(self, image: Array | None, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Put a full-screen image up or black, and wait until the camera sees it. `meanwhile` uses the wait."""

@@ -24,6 +24,12 @@ def glide(rig: Rig, mirror: MirrorModel, target: Array) -> None:
     rig.set_voltages(mirror.volts(mirror.hysteresis.command(wanted, rig.memory.play(mirror.hysteresis))))
 
 
+def present_drive(rig: Rig, mirror: MirrorModel) -> Array:
+    """The target to which `glide` would come back."""
+    crept = mirror.creep @ rig.memory.at(rig.clock.now())
+    return np.asarray(mirror.hysteresis.output(rig.memory.play(mirror.hysteresis)) + crept)
+
+
 class Steering:
     """Constructing it goes to `target`: the drives that the mirror would have without creep.
 

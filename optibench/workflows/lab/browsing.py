@@ -54,9 +54,9 @@ class Sight(NamedTuple):
 
 
 def runs_in(folder: Path) -> list[Path]:
-    """And in its `snapshots`; newest first."""
+    """And in its `snapshots`; newest first. No calibration is opened, since Windows could not replace it meanwhile."""
     found = []
-    for file in (*folder.glob("[!.]*.h5"), *folder.glob("snapshots/[!.]*.h5")):
+    for file in {*folder.glob("[!.]*.h5"), *folder.glob("snapshots/[!.]*.h5")} - {*folder.glob("calibration*")}:
         with suppress(InputError, OSError), Run.open(file):
             found.append((file.stat().st_mtime, file))
     return [file for _, file in sorted(found, reverse=True)]

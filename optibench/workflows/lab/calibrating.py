@@ -70,7 +70,6 @@ def recentre(session: Session, shift: tuple[float, float]) -> Outcome:
 
 def go_back(session: Session, file: Path) -> Outcome:
     with _changing(session) as bench:
-        bench.make_safe()
         return verdict(calibration.go_back(bench, file), bench.settings)
 
 

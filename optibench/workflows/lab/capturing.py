@@ -19,9 +19,8 @@ def estimate(session: Session, plan: Path, out: Path, through: Through) -> dict[
 
 def capture(session: Session, plan: Path, out: Path, through: Through, resume: bool) -> dict[str, Any]:
     loaded, bench = _own(session, plan), session.take()
-    bench.make_safe()
     runner = Runner(loaded, out, bench=bench, resume=resume, through=through, progress=session.progress)
-    session.on_pause = lambda paused: runner.pause() if paused else runner.resume()
+    session.steer(runner)
     try:
         return runner.run()
     finally:

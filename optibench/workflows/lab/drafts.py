@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Callable
-from itertools import chain, count
 from pathlib import Path
+from string import ascii_letters
 from typing import Any, Self
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Array
 
 from optibench.core import units
 from optibench.core.errors import InputError
 from optibench.core.files import check_suffix, existing_file, naming, read_text, replacing
 from optibench.core.lens import Conventions
+from optibench.core.storage.conditions import unused_name
 from optibench.core.tables import beside
 from optibench.experiments.capture import Plan
 from optibench.experiments.datasets.sources import as_list
@@ -21,9 +23,10 @@ _PATHS = ("file", "photos", "labels")  # the keys of a lens's or a scene's table
 
 
 def unused_file(wanted: Path) -> Path:
-    stem = re.sub(r"-\d{1,2}$", "", wanted.stem)
-    names = chain([wanted], (wanted.with_stem(f"{stem}-{n}") for n in count(2)))
-    return next(name for name in names if not name.exists())
+    if not wanted.exists():
+        return wanted
+    taken = {file.stem for file in wanted.parent.glob(f"*{wanted.suffix}")} | {wanted.stem}
+    return wanted.with_stem(unused_name(re.sub(r" \(\d+\)$", "", wanted.stem), taken))
 
 
 class Draft:
@@ -42,19 +45,18 @@ class Draft:
     def changed(self) -> bool:
         return self.text != self._fresh
 
-    def save(self) -> None:
-        """What another program has written meanwhile is taken over, or if both have changed it, left as it is."""
-        there = _read(self.file) if self.file.exists() else None
-        if there is not None and there != self._saved:
-            if self.changed or self._saved is None:
-                raise InputError(
-                    f"{self.file}: another program has changed it; open it again, or save under a new name"
-                )
-            self.text = self._fresh = self._saved = there
-        elif self.text != there:
-            self._write()
+    @property
+    def outdated(self) -> bool:
+        """Whether another program has written the file meanwhile."""
+        return self.file.exists() and _read(self.file) != self._saved
 
-    def _write(self) -> None:
+    def revert(self) -> None:
+        """To the file as it is now."""
+        if self.file.exists():
+            self._fresh = self._saved = _read(self.file)
+        self.text = self._fresh
+
+    def save(self) -> None:
         with replacing(self.file) as temporary:
             temporary.write_text(self.text, encoding="utf-8")
         self._fresh, self._saved = self.text, _read(self.file)
@@ -111,10 +113,17 @@ class PlanDraft(Draft):
 
     def add(self, key: str, entry: Path | dict[str, Any]) -> None:
         """A lens or a source of scenes, whose files are given as `Path`s."""
-        self.set(key, [*self.entries(key), _with_paths(entry, self._written)])
+        self._change_list(key, lambda entries: entries.append(_inline(_with_paths(entry, self._written))))
 
     def remove(self, key: str, index: int) -> None:
-        self.set(key, [entry for place, entry in enumerate(self.entries(key)) if place != index])
+        self._change_list(key, lambda entries: entries.pop(index))
+
+    def _change_list(self, key: str, change: Callable[[Array], object]) -> None:
+        """In place, if it is written as a list, so that the comments in it stay."""
+        if not isinstance(self._document().get(key), Array):
+            self.set(key, self.entries(key))
+        change((document := self._document())[key])
+        self.text = document.as_string()
 
     def save_as(self, file: Path) -> Self:
         """A copy whose paths still name the same files."""
@@ -123,7 +132,7 @@ class PlanDraft(Draft):
         for key in ("bench", "lenses", "scenes") if copy.file.parent != self.file.parent else ():
             if (value := self.get(key)) is not None:
                 copy.set(key, _with_paths(value, lambda path: copy._written(beside(self.file, str(path)))))
-        copy._write()
+        copy.save()
         return copy
 
     def _written(self, path: Path | str) -> str:
@@ -151,11 +160,15 @@ def as_typed(value: Any) -> str:
 
 
 def from_typed(text: str) -> Any:
-    """Nothing, a number, a quantity or a list of quantities. A comma between two digits marks decimals."""
-    if (value := units.number(text)) is not None and not units.may_be_thousands(text):
-        return int(value) if value.is_integer() else value
+    """Nothing, a number, a quantity or a list of quantities. A comma between two digits is a decimal point."""
     words = [word.strip() for word in re.split(r";|(?<!\d),|,(?!\d)", text) if word.strip()]
-    return words if len(words) > 1 else next(iter(words), None)
+    if any(units.may_be_thousands(word.rstrip(ascii_letters + "µ% ")) for word in words):
+        return text  # which the plan refuses
+    words = [word.replace(",", ".") for word in words]
+    if len(words) != 1:
+        return words or None
+    value = units.number(words[0])
+    return words[0] if value is None else int(words[0]) if words[0].isdecimal() else value
 
 
 def _read(file: Path) -> str:

@@ -1,7 +1,6 @@
 """Looking through the bench, to align it."""
 
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,6 +14,7 @@ from optibench.core.mirror.plate import SEGMENTS
 from optibench.core.records import Frame
 from optibench.core.types import Array, Roi, Shape
 from optibench.experiments.capture.snapshots import save_snapshot
+from optibench.workflows.lab.drafts import unused_file
 from optibench.workflows.lab.session import Session
 from optibench.workflows.lab.viewfinder import Framing, Glance, glance
 
@@ -45,8 +45,7 @@ def next_exposure(seen: Glance) -> float:
 def darken(session: Session) -> None:
     """When the view ends. The mirror keeps its shape, and the operator is not asked to cover anything."""
     bench, session.light = session.bench, None
-    if bench.source.wired:
-        bench.light(source=False)
+    bench.shut()
     bench.show(None)
     if session.wobbling:
         _wobble(session, None)
@@ -54,12 +53,12 @@ def darken(session: Session) -> None:
 
 def snapshot(session: Session, shot: Shot, stay_lit: bool) -> Path:
     """Keep a fresh frame as a run of its own, in the folder `snapshots` beside the bench's file."""
-    frame, bench = _take(session, shot._replace(wobble=None)), session.bench
-    if not stay_lit:
-        darken(session)
-    stamp = f"{datetime.now():%Y-%m-%d %H.%M.%S}"
-    names = (bench.settings.file.parent / "snapshots" / f"{stamp}{'+' * repeats}.h5" for repeats in count())
-    file = next(name for name in names if not name.exists())
+    try:
+        frame, bench = _take(session, shot._replace(wobble=None)), session.bench
+    finally:
+        if not stay_lit:
+            darken(session)
+    file = unused_file(bench.settings.file.parent / "snapshots" / f"{datetime.now():%Y-%m-%d %H.%M.%S}.h5")
     lens = session.held[0] if session.held else Lens({})
     save_snapshot(file, bench, frame, lens, session.facts.twin.calibration, session.ceiling, shot.gain)
     return file
@@ -72,6 +71,7 @@ def move_stage(session: Session, position: float) -> None:
 
 def home_stage(session: Session) -> None:
     session.bench.home_stage()
+    session.locate()
 
 
 def focus(session: Session, light: Light) -> None:

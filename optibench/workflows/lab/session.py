@@ -19,6 +19,7 @@ from optibench.core.operator import Operator
 from optibench.core.records import Frame
 from optibench.core.twin import Twin
 from optibench.core.types import Array, Progress
+from optibench.experiments.capture.control import Control
 from optibench.workflows.doctor import Diagnosis, diagnose
 from optibench.workflows.lab.viewfinder import Framing, glance
 
@@ -63,7 +64,6 @@ class Session:
         light: What the live view last turned on.
         held: The lens on the mirror, and its drives.
         strayed_from: Where the stage stood before a calibration that did not end.
-        on_pause: A job that can pause sets this, for another thread to call.
     """
 
     def __init__(self, progress: Progress, operator: Operator, tell: Callable[[object], None]) -> None:
@@ -77,7 +77,7 @@ class Session:
         self.wobbling = False
         self.strayed_from: float | None = None
         self.held: tuple[Lens, Array] | None = None
-        self.on_pause: Callable[[bool], None] = lambda paused: None
+        self._paused, self._control = False, Control()
 
     @property
     def bench(self) -> Bench:
@@ -112,8 +112,7 @@ class Session:
             else:
                 self.refresh()
                 self.examine()
-                with suppress(DeviceError):  # it is not homed
-                    self._bench.position = self._bench.stage.position
+                self.locate()
         return diagnosis
 
     def close(self) -> None:
@@ -141,9 +140,31 @@ class Session:
                 self.take().park()
             self.report()
 
+    def shut(self) -> None:
+        """The same for the source's shutter."""
+        with suppress(DeviceError):
+            self.take().shut()
+
     def make_safe(self) -> None:
         if self._bench:
             self.take().make_safe()
+            self.locate()
+
+    def locate(self) -> None:
+        """Find a stage whose move was cut short."""
+        with suppress(DeviceError):  # it is not homed
+            if self.bench.position is None:
+                self.bench.position = self.bench.stage.position
+
+    def pause(self, paused: bool) -> None:
+        """Any thread may call this. It holds for the run that is under way, or else for the next."""
+        self._paused = paused
+        (self._control.pause if paused else self._control.resume)()
+
+    def steer(self, control: Control) -> None:
+        """Let `pause` act on this run."""
+        self._control = control
+        self.pause(self._paused)
 
     def recover(self) -> None:
         """Connect each device again that does not answer."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from optibench.calibration import refine
 from optibench.core.bench.bench import LEAST_LIKENESS
-from optibench.core.bench.steering import glide
+from optibench.core.bench.steering import glide, present_drive
 from optibench.core.lens import Lens
 from optibench.core.mirror.fit import LensFit, Method, fit_wavefront
 from optibench.core.optics.imaging import radial_mtf
@@ -23,7 +23,7 @@ class Portrait(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`portraits` are `Designed`, `Reachable` and, once it is on the mirror, `Measured`. `remarks` are of that one."""
+    """`portraits` are `Designed`, `Reachable` and, once it is on the mirror, `Measured`."""
 
     fit: LensFit
     portraits: dict[str, Portrait]
@@ -33,7 +33,8 @@ class Comparison(NamedTuple):
 def preview(twin: Twin, lens: Lens, method: Method | None) -> Comparison:
     """Nothing moves."""
     fit = twin.fit(lens, method=method)
-    return Comparison(fit, _predicted(twin, fit), [])
+    nominal = "The bench is not calibrated, so this is the data sheet's mirror."
+    return Comparison(fit, _predicted(twin, fit), [] if twin.calibration else [nominal])
 
 
 def follow(session: Session, lens: Lens) -> None:
@@ -50,7 +51,8 @@ def load(session: Session, lens: Lens, method: Method | None, refined: bool) -> 
     bench.load(fit)
     found = refine(bench, session.progress, correct=refined)
     psf = bench.measure_psf()
-    session.held = lens, bench.twin.mirror.drive_of(fit.used.volts)
+    bench.trim()
+    session.held = lens, present_drive(bench, bench.twin.mirror)
     likeness, errors = bench.likeness(psf), " to ".join(dict.fromkeys(f"{found.errors_nm[n]:.1f}" for n in (0, -1)))
     remarks = [f"Measured: {errors} nm RMS from the reachable wavefront; the PSF correlates by {likeness:.3f}."]
     if not likeness >= LEAST_LIKENESS:
