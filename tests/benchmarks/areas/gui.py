@@ -34,9 +34,9 @@ def rows(full):
         _app, folder = QApplication([]), Path(name)
         with at_the_window(folder / "window.ini") as user:
             gc.freeze()  # as `optibench gui` does
-            for part in os.environ.get("PARTS", "live_view long_jobs").split():
-                (folder / part).mkdir()
-                yield from globals()[part](user, folder / part, full)
+            for part in (live_view, long_jobs):
+                (own := folder / part.__name__).mkdir()
+                yield from part(user, own, full)
             assert not user.errors, user.errors
 
 
