@@ -10,7 +10,7 @@ ACCENT, GOOD, WARN, BAD = "#4ea3e0", "#62c08a", "#e6a23c", "#ff5c5c"
 _STYLE = f"""
 QToolTip {{ color: {TEXT}; background: {RAISED}; border: 1px solid {DIM}; }}
 QDockWidget::title {{ background: {RAISED}; padding: 3px; }}
-QDockWidget::close-button, QDockWidget::float-button {{ background: {DIM}; border: none; border-radius: 2px; }}
+QDockWidget::close-button, QDockWidget::float-button {{ background: #b4b9c2; border: none; border-radius: 2px; }}
 QMainWindow::separator {{ background: {FIELD}; width: 5px; height: 5px; }}
 QPushButton:checked, QPushButton[main=true]:enabled {{ background: #24608c; color: white; }}
 QCheckBox::indicator:unchecked {{ border: 1px solid {DIM}; border-radius: 2px; background: {FIELD}; }}

@@ -3,7 +3,7 @@
 import logging
 from datetime import datetime
 
-from PyQt6.QtGui import QColor, QTextCharFormat, QTextCursor
+from PyQt6.QtGui import QColor, QResizeEvent, QTextCharFormat, QTextCursor
 from PyQt6.QtWidgets import QPlainTextEdit, QTreeWidget, QTreeWidgetItem
 
 from optibench.gui import theme
@@ -52,6 +52,10 @@ class LogPanel(QPlainTextEdit):
         self.setMaximumBlockCount(_MOST_LINES)
         self.setMinimumSize(100, 40)
         lab.said.connect(self._add)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self.ensureCursorVisible()
 
     def _add(self, line: Line) -> None:
         style, colours = QTextCharFormat(), {logging.WARNING: theme.WARN, logging.ERROR: theme.BAD}

@@ -138,6 +138,7 @@ class Session:
         if self._bench:
             with suppress(DeviceError):
                 self.take().park()
+            self._posture = None  # so that it is told also if the mirror was at rest
             self.report()
 
     def shut(self) -> None:

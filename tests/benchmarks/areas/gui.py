@@ -193,7 +193,7 @@ def long_jobs(user, folder, full):
             user.do(start)
         lasts, delays = time.perf_counter() - began, []
         yield at_most(f"longest stall of the event loop in a {name}, ms", max(gaps), 100)
-        count = 20 if full else 6
+        count = 20 if full else 10
         for share in (np.arange(count) + rng.uniform(size=count)) / count:
             user.click(start)
             linger(0.9 * share * lasts)
