@@ -1,10 +1,12 @@
 """The paper's refractive camera: one piece of glass, and Fresnel propagation to the sensor."""
 
 from math import pi
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from optibench.core import paper, zernike
 from optibench.core.errors import InputError
@@ -15,6 +17,45 @@ from optibench.core.optics.wavefront import Shapes, Wavefront
 from optibench.core.resampling import area_matrix
 
 _PADDED = paper.SAMPLES * 3 // 2
+_CACHED_ROWS = 128
+
+
+def _fresnel(field: Tensor, transfer: Tensor) -> Tensor:
+    """The transfer function is separable: along rows, then along columns. A CPU takes as many as its cache holds."""
+    rows = paper.SAMPLES if field.is_cuda else _CACHED_ROWS
+    for _ in range(2):
+        turned = torch.empty_like(field)
+        for part, place in zip(field.split(rows, -2), turned.split(rows, -1), strict=True):
+            place.copy_(torch.fft.ifft(torch.fft.fft(part, _PADDED).mul_(transfer))[..., : paper.SAMPLES].mT)
+        field = turned
+    return field
+
+
+class _Sensed(torch.autograd.Function):
+    """From optical path to the light on the pixels. Its gradient needs two fields of each colour, and no more."""
+
+    @staticmethod
+    def forward(ctx: Any, path: Tensor, *constants: Tensor) -> Tensor:
+        focus, per_path, aperture, transfer, bins = ctx.constants = constants
+        fields, lights = [], []
+        for colour in range(len(focus)):
+            angle = torch.addcmul(focus[colour], path, per_path[colour])
+            fields.append(torch.complex(angle.cos().mul_(aperture), angle.sin_().mul_(aperture)))
+            fields.append(_fresnel(fields[-1], transfer[colour]))
+            lights.append(bins @ intensity(fields[-1]) @ bins.T)
+        ctx.save_for_backward(*fields)
+        return torch.stack(lights, 1)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        _, per_path, _, transfer, bins = ctx.constants
+        total = torch.zeros_like(ctx.saved_tensors[0].real)
+        for colour, (left, arrived) in enumerate(zip(ctx.saved_tensors[::2], ctx.saved_tensors[1::2], strict=True)):
+            weights = bins.T @ (2 * per_path[colour] * gradient[:, colour]) @ bins
+            back = _fresnel(arrived * weights, transfer[colour].conj().resolve_conj())
+            total.addcmul_(back.imag, left.real).addcmul_(back.real, left.imag, value=-1)
+        return total, *[None] * len(ctx.constants)
 
 
 class PaperCamera:
@@ -40,8 +81,8 @@ class PaperCamera:
         sphere = np.sqrt(paper.SAMPLE_PITCH**2 * squared + paper.SOURCE_DISTANCE**2)
         x, y = np.meshgrid(self._coordinates, self._coordinates)
         focus = paper.FOCUS_PATH * zernike.basis(2, x, y)[zernike.DEFOCUS] * (np.hypot(x, y) <= 1)
-        aperture = squared < (paper.SAMPLES // 2 - 1) ** 2
-        self._focused = self._tensor(aperture * np.exp(1j * (wavenumbers * sphere + per_path * focus)))
+        self._aperture = self._tensor(squared < (paper.SAMPLES // 2 - 1) ** 2)
+        self._focus = self._tensor((wavenumbers * sphere + per_path * focus) % (2 * pi))
 
         frequencies = np.fft.fftfreq(_PADDED, paper.SAMPLE_PITCH)
         self._transfer = self._tensor(np.exp(-2j * pi**2 * paper.SENSOR_DISTANCE * frequencies**2 / wavenumbers))
@@ -64,11 +105,7 @@ class PaperCamera:
         if height_noise:
             uniform = torch.rand(path.shape, generator=generator, device=self.device)
             path = path + (2 * uniform - 1) * height_noise * (paper.INDEX - 1)
-        angle = path[:, None] * self._per_path
-        field = self._focused * torch.complex(angle.cos(), angle.sin())
-        for _ in range(2):  # the transfer function is separable: along rows, then along columns
-            field = torch.fft.ifft(torch.fft.fft(field, _PADDED) * self._transfer)[..., : paper.SAMPLES].mT
-        psf = self._bins @ intensity(field) @ self._bins.T
+        psf: Tensor = _Sensed.apply(path, self._focus, self._per_path, self._aperture, self._transfer, self._bins)
         return (psf / psf.sum((-2, -1), keepdim=True)).reshape(*wavefront.opd.shape[:-1], *psf.shape[1:])
 
     def capture(self, scenes: Tensor, psf: Tensor) -> Tensor:

@@ -19,9 +19,9 @@ from optibench.core import zernike
 from optibench.core.types import Array
 
 
-def _legendre_factors(order: int, x: Tensor, y: Tensor) -> Tensor:
+def _legendre_factors(order: int, x: Tensor, y: Tensor, kind: torch.dtype = torch.float64) -> Tensor:
     """s^k P(k; x / s) for k up to `order`, along the last axis but one."""
-    factors = x.new_empty((*x.shape[:-1], order + 1, x.shape[-1]))
+    factors = x.new_empty((*x.shape[:-1], order + 1, x.shape[-1]), dtype=kind)
     before, factor = torch.zeros_like(x), torch.ones_like(x)
     for k in range(order + 1):
         factors[..., k, :] = factor
@@ -58,7 +58,7 @@ class Synthesis:
     def __init__(self, order: int, coordinates: Array, reach: float, like: Tensor) -> None:
         y, x = torch.meshgrid(*[torch.from_numpy(coordinates)] * 2, indexing="ij")
         outside = torch.hypot(x, y) > reach
-        self._images = _legendre_factors(order, x, y).masked_fill_(outside[:, None], 0).to(like)
+        self._images = _legendre_factors(order, x, y, like.dtype).masked_fill_(outside[:, None], 0).to(like)
         self._rows = torch.from_numpy(_gegenbauer_factors(order, coordinates)).to(like)
         self._weights = torch.from_numpy(_conversion(order)).flatten(1).to(like)
 
