@@ -8,6 +8,7 @@ from optibench import Lens
 from optibench.core import zernike
 from optibench.experiments.attacks.least_squares import _laplacian
 from optibench.experiments.attacks.phase_retrieval import Measurements, retrieve
+from optibench.experiments.networks.lstm.vocabulary import END, PAD, START, UNKNOWN
 
 
 def random_lens(order, rms, seed, falloff=1.0):
@@ -63,3 +64,25 @@ def plain_least_squares(image, blur, penalty, steps=300):
         now = residual.square().sum()
         direction, before = residual + now / before * direction, now.clamp(min=1e-30)
     return scene
+
+
+def beam_search_of_one(decoder, features, beam, longest):
+    """The usual search, on one picture: its open sentences are a batch, and those that have ended stand aside."""
+    seen = decoder.look(features[None])
+    state, sentences, ended = decoder.begin(seen, 1), [(0.0, [START])], []
+    for _ in range(longest):
+        state, _ = decoder.step(
+            torch.tensor([[words[-1] for _, words in sentences]], device=features.device), seen, state
+        )
+        chances = decoder.choose(state[0][0]).log_softmax(-1)
+        chances[:, [PAD, START, UNKNOWN]] = -torch.inf
+        totals = (chances + chances.new_tensor([score for score, _ in sentences])[:, None]).flatten()
+        scores, places = (each.tolist() for each in totals.topk(min(beam, len(totals))))
+        steps = [divmod(place, chances.shape[1]) for place in places]
+        grown = [(score, [*sentences[row][1], word], row) for score, (row, word) in zip(scores, steps, strict=True)]
+        best = sorted(ended + grown, key=lambda each: -each[0])[:beam]
+        if best[0][1][-1] == END:
+            break
+        ended, going = ([each for each in best if (each[1][-1] == END) == side] for side in (True, False))
+        state, sentences = tuple(part[:, [row for _, _, row in going]] for part in state), [each[:2] for each in going]
+    return [word for word in best[0][1] if word not in (START, END)]

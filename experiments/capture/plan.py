@@ -87,7 +87,7 @@ class Watch(Table):
     retries: Annotated[StrictInt, Field(ge=0, le=20)] = 4
 
 
-def _lens(entry: Any) -> Lens | LensFile:
+def lens_entry(entry: Any) -> Lens | LensFile:
     if isinstance(entry, Lens | LensFile):
         return entry
     return LensFile.parse({"file": entry} if isinstance(entry, str | PathLike) else entry)
@@ -122,7 +122,9 @@ class Plan(Document):
     """The keys are explained in the manual's page on runs. In Python, a lens may also be a `Lens`."""
 
     bench: Path
-    lenses: Annotated[list[Annotated[Any, PlainValidator(_lens), _Told]], Field(min_length=1, max_length=1000), _Listed]
+    lenses: Annotated[
+        list[Annotated[Any, PlainValidator(lens_entry), _Told]], Field(min_length=1, max_length=1000), _Listed
+    ]
     scenes: Annotated[list[Annotated[Any, PlainValidator(_scenes), _Told]], Field(min_length=1), _Listed]
     first_scenes: Annotated[StrictInt, Field(ge=1)] | None = None
     scene_size: Annotated[StrictInt, Field(ge=16, le=4096)] = 256

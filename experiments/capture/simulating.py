@@ -14,14 +14,14 @@ import torch
 from optibench.core import geometry
 from optibench.core.errors import InputError
 from optibench.core.lens import Lens
-from optibench.core.optics import Blur, Sensor
+from optibench.core.optics import Blur
 from optibench.core.optics.warping import scene_kernel
 from optibench.core.records import Capture, Footprint, Psf, Response
 from optibench.core.resampling import to_planes
 from optibench.core.storage.conditions import Condition
 from optibench.core.storage.recorder import Contents, Recorder
 from optibench.core.storage.slots import Entry
-from optibench.core.twin import Twin
+from optibench.core.twin import WHITE, Twin
 from optibench.core.types import Progress, Roi
 from optibench.experiments.capture.blurs import blur_figures
 from optibench.experiments.capture.control import Control, PausedError
@@ -29,8 +29,6 @@ from optibench.experiments.capture.inputs import Inputs, Setup
 from optibench.experiments.capture.plan import Exposure
 
 _log = logging.getLogger(__name__)
-_WHITE = 0.8  # of the range, at the automatic exposure
-_BLACK, _BITS = 512.0, 16
 _BATCH_PIXELS = 1 << 20
 
 
@@ -89,29 +87,18 @@ class Simulation:
         )
         return {"designed": lens, "fit": {}, "psfs": {"designed": point}}, psf
 
-    def _sensor(self, scale: float) -> Sensor:
-        """One scene pixel's. On a Bayer camera each colour gets a third of the sensor's pixels."""
-        own, pixels = Sensor(), scale**2
-        if made := self.calibration:
-            electrons = (made.sensor.ceiling - made.sensor.black) / made.sensor.gain
-            own, pixels = (
-                Sensor(electrons, made.sensor.read_noise / made.sensor.gain),
-                pixels / (3 if made.spot.bayer else 1),
-            )
-        return Sensor(own.full_well * pixels, own.read_noise * pixels**0.5, _BITS, _BLACK)
-
     def _response(self, share: float) -> Response:
-        top = (1 << _BITS) - 1
-        return Response.plain(_WHITE * share * (top - _BLACK), _BLACK, top)
+        black, top = (sensor := self._twin.scene_sensor(1)).black_level, sensor.full_scale
+        return Response.plain(WHITE * share * (top - black), black, top)
 
     def _batch(self, run: Recorder, index: int, wanted: list[list[int]], blur: Blur, share: float) -> list[Entry]:
         condition, response = run.conditions[index], self._response(share)
-        light, sensor = torch.zeros((len(wanted), 3, *blur.scene.shape)), self._sensor(condition.scale)
+        light, sensor = torch.zeros((len(wanted), 3, *blur.scene.shape)), self._twin.scene_sensor(condition.scale)
         for canvas, (scene, _) in zip(light.numpy(), wanted, strict=True):
             original = run.scene(scene)
             canvas[:, : original.shape[0], : original.shape[1]] = to_planes(original)
         seed = np.random.SeedSequence([self._inputs.settings.simulation.seed, index, *wanted[0]]).generate_state(1)
-        electrons = blur(light.to(self._device)) * (_WHITE * share * sensor.full_well)
+        electrons = blur(light.to(self._device)) * (WHITE * share * sensor.full_well)
         frames = sensor.read(electrons, torch.Generator(self._device).manual_seed(int(seed[0]))).cpu().numpy()
         psf, entries = condition.psfs["screen"], []
         for raw, (scene, repeat) in zip(frames.astype(np.uint16), wanted, strict=True):

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 
 from optibench.core.lens import Lens
 from optibench.core.optics import Blur, Optics, Sensor
-from optibench.core.resampling import to_planes, to_srgb
+from optibench.core.resampling import to_picture, to_planes
 from optibench.core.types import Array, Roi
 from optibench.experiments.attacks.restoration import Recording
 from optibench.experiments.evaluation.cache import digest
@@ -44,8 +44,17 @@ class Noise(NamedTuple):
 
     @classmethod
     def usual(cls) -> "Noise":
-        electrons = _PIXELS * Sensor.full_well
-        return cls(np.full(3, _PIXELS * (Sensor.read_noise / electrons) ** 2), np.full(3, 1 / electrons))
+        return cls.of_sensor(Sensor(_PIXELS * Sensor.full_well, sqrt(_PIXELS) * Sensor.read_noise), 1.0)
+
+    @classmethod
+    def of_sensor(cls, sensor: Sensor, white: float) -> "Noise":
+        """Of one that is a scene pixel, and that white fills to this share."""
+        electrons = white * sensor.full_well
+        return cls(np.full(3, (sensor.read_noise / electrons) ** 2), np.full(3, 1 / electrons))
+
+    @classmethod
+    def even(cls, rms: float) -> "Noise":
+        return cls(np.full(3, rms**2), np.zeros(3))
 
     @classmethod
     def of(cls, lights: list[Array], residuals: list[Array]) -> "Noise | None":
@@ -65,6 +74,12 @@ class Noise(NamedTuple):
             design = np.array([[1, np.median(level[part])] for part in parts])
             fits.append(nnls(design / variances[:, None], np.ones(_LEVELS))[0])
         return cls(*np.transpose(fits))
+
+    def added_to(self, light: Array, generator: np.random.Generator) -> Array:
+        floor, slope = np.array(self, np.float32)[..., None, None]
+        return np.asarray(
+            light + np.sqrt(floor + slope * light.clip(0)) * generator.standard_normal(light.shape, np.float32)
+        )
 
     @property
     def at_grey(self) -> float:
@@ -99,9 +114,7 @@ class Blurred:
         return digest(self.kernel, *self.noise, self.margin)
 
     def record(self, photo: Array, generator: np.random.Generator) -> Recording:
-        light = blurred(photo, self.kernel, self.margin, self.black_beyond)
-        floor, slope = np.array(self.noise, np.float32)[..., None, None]
-        light = light + np.sqrt(floor + slope * light.clip(0)) * generator.standard_normal(light.shape, np.float32)
+        light = self.noise.added_to(blurred(photo, self.kernel, self.margin, self.black_beyond), generator)
         return Recording(light, Roi(self.margin, self.margin, *photo.shape[:2]), self.kernel, self.black_beyond)
 
 
@@ -120,6 +133,7 @@ class LowResolution:
     """An 8-bit camera of so many pixels a side, whose picture is enlarged to the scene's size."""
 
     size: int = 16
+    noise: Noise | None = None
     margin = 0
 
     @property
@@ -128,8 +142,7 @@ class LowResolution:
 
     def record(self, photo: Array, generator: np.random.Generator) -> Recording:
         planes = [Image.fromarray(plane) for plane in to_planes(photo)]
-        small = to_srgb(
-            np.dstack([np.asarray(plane.resize((self.size,) * 2, Image.Resampling.BOX)) for plane in planes])
-        )
+        small = np.stack([np.asarray(plane.resize((self.size,) * 2, Image.Resampling.BOX)) for plane in planes])
+        small = to_picture(self.noise.added_to(small, generator) if self.noise else small)
         large = np.asarray(Image.fromarray(small).resize(planes[0].size, Image.Resampling.BICUBIC))
         return Recording(to_planes(large), Roi(0, 0, *photo.shape[:2]))

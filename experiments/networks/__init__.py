@@ -1,6 +1,6 @@
 """Neural networks, pretrained or our own."""
 
-from optibench.experiments.networks.captioner import DEFAULT_CAPTIONER, HubCaptioner
+from optibench.experiments.networks.captioner import DEFAULT_CAPTIONER, HubCaptioner, load_captioner
 from optibench.experiments.networks.detectors import DEFAULT_DETECTOR, Detector, load_detector
 from optibench.experiments.networks.features import DEFAULT_FEATURES, Features
 from optibench.experiments.networks.unet import UNet, UNetShape
@@ -14,5 +14,6 @@ __all__ = [
     "HubCaptioner",
     "UNet",
     "UNetShape",
+    "load_captioner",
     "load_detector",
 ]

@@ -1,18 +1,43 @@
-"""Captions from a pretrained Hugging Face model."""
+"""Captions from a pretrained model."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 from PIL import Image
 
 from optibench.core.types import Array
+from optibench.experiments.networks.lstm import CAPTIONER_FILE, LstmCaptioner
 from optibench.experiments.networks.pretrained import loading, quiet_transformers, version_of
 from optibench.experiments.networks.running import half_type, ranks
 
 DEFAULT_CAPTIONER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _PROMPT = "Describe this photo in one short sentence."
 _LONGEST = 40
+
+
+class Captioner(NamedTuple):
+    """`caption` gives one for each 8-bit sRGB picture. `notes` are what a reader of its scores has to know."""
+
+    caption: Callable[[Sequence[Array]], list[str]]
+    version: str
+    notes: list[str]
+
+
+def load_captioner(name: str) -> Captioner:
+    """The folder of a design, or a Hugging Face model."""
+    folder = Path(name).parent if Path(name).name == CAPTIONER_FILE else Path(name)
+    if (folder / CAPTIONER_FILE).exists():
+        version = f"{folder.resolve().name}/{version_of(folder / CAPTIONER_FILE)}"
+        notes = [f"By {version}, which learned behind one camera.", "It may have been trained on these photos."]
+        return Captioner(LstmCaptioner.load(folder).caption, version, notes)
+    model = HubCaptioner(name)
+    notes = [
+        f"By {model.version}, which was not adapted to these pictures.",
+        "A public captioner may have been trained on these photos, as most were on COCO's.",
+    ]
+    return Captioner(model, model.version, notes)
 
 
 class HubCaptioner:

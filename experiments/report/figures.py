@@ -48,6 +48,19 @@ def psf_figure(psfs: Mapping[str, Array], pixel: float, scale: float) -> Figure:
     return figure
 
 
+def evolution_figure(psfs: Mapping[str, Array]) -> Figure:
+    """PSFs in red, green and blue on scene pixels, in windows of one size. Each is drawn to its own peak."""
+    figure = Figure(figsize=(0.3 + 2.0 * len(psfs), 2.5), layout="constrained")
+    half = max(psf.shape[-1] for psf in psfs.values()) / 2
+    for axes, (name, psf) in zip(figure.subplots(1, len(psfs), squeeze=False)[0], psfs.items(), strict=True):
+        own, shown = psf.shape[-1] / 2, np.log10(np.maximum(psf / psf.max(), 10.0**-_DECADES)) / _DECADES + 1
+        axes.imshow(shown.clip(0, 1).transpose(1, 2, 0), extent=(-own, own, own, -own))
+        axes.set(xlim=(-half, half), ylim=(half, -half), xticks=[], yticks=[], facecolor="black")
+        axes.set_title(name, fontsize=10)
+    figure.supxlabel(f"{2 * half:.0f} scene pixels across; {_DECADES} decades of light", fontsize=9)
+    return figure
+
+
 def comparison_figure(title: str, rows: Sequence[tuple[Array, Array, Array]], errors_nm: Sequence[float]) -> Figure:
     """For each frame's data, model and noise: the first two on one scale, and their difference over the noise."""
     figure = Figure(figsize=(1.4 + 2.5 * len(rows), 7.9), layout="constrained")

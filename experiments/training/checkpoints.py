@@ -38,10 +38,11 @@ class Checkpoints:
             raise InputError(
                 f"{self.file}: it was trained with another {', '.join(changed)}; put that back, or train elsewhere"
             )
+        learning = [parameter for group in self._optimizer.param_groups for parameter in group["params"]]
         states: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key in [key for key in tensors if key.startswith(_OPTIMIZER)]:
             _, index, name = key.split("/")
-            saved, like = tensors.pop(key), self._optimizer.param_groups[0]["params"][int(index)]
+            saved, like = tensors.pop(key), learning[int(index)]
             # A fused step takes each moment to lie in memory as its parameter does.
             states[int(index)][name] = (torch.empty_like(like) if name != "step" else torch.zeros(())).copy_(saved)
         self._model.load_state_dict(tensors)

@@ -7,6 +7,7 @@ and any number of processes see the same batches.
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from itertools import groupby
 from math import cos, isfinite, pi
 from pathlib import Path
 from time import monotonic
@@ -65,6 +66,7 @@ def train(
     folder: FilePath,
     *,
     config: Mapping[str, Any] | None = None,
+    rates: Mapping[nn.Module, float] | None = None,
     validate: Callable[[], Mapping[str, float]] = dict,
     task: str = "Training",
     progress: Progress = silent,
@@ -75,12 +77,17 @@ def train(
         example: Draws one, of tensors or arrays, with the generator that it is given.
         loss: The mean over a batch of examples. The model runs in mixed precision where that is faster.
         config: What is needed to build the model again, as JSON values. It is saved with the weights.
+        rates: Of the parts of the model that do not learn at the recipe's.
         validate: Figures for the learning curve. Under `torchrun` the first process alone calls it.
     """
     state, folder = ranks(), Path(folder)
     learning = [parameter for parameter in model.to(state.device).parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(learning, recipe.rate, weight_decay=recipe.decay, fused=True)
-    kept = Checkpoints(folder, model, optimizer, json.loads(json.dumps({**(config or {}), **recipe.model_dump()})))
+    shares = {parameter: rate / recipe.rate for part, rate in (rates or {}).items() for parameter in part.parameters()}
+    groups = [{"params": list(same), "share": share} for share, same in groupby(learning, lambda p: shares.get(p, 1.0))]
+    optimizer = torch.optim.AdamW(groups, recipe.rate, weight_decay=recipe.decay, fused=True)
+    kept = Checkpoints(
+        folder, model, optimizer, json.loads(json.dumps({**(config or {}), **recipe.model_dump(mode="json")}))
+    )
     start, history = kept.restore()
     state.wait_for_everyone()
     if start == recipe.steps:
@@ -125,7 +132,7 @@ def train(
             accelerator.backward(value)
             accelerator.clip_grad_norm_(learning, recipe.clip)
             for group in optimizer.param_groups:
-                group["lr"] = recipe.rate_at(step)
+                group["lr"] = group["share"] * recipe.rate_at(step)
             optimizer.step()
             optimizer.zero_grad()
             losses.append(value.detach())

@@ -7,7 +7,20 @@ from typing import Annotated
 
 import typer
 
-from optibench.cli import attack, bench, calibrate, capture, checks, devices, evaluate, lens, retrieve, runs, score
+from optibench.cli import (
+    attack,
+    bench,
+    calibrate,
+    capture,
+    checks,
+    design,
+    devices,
+    evaluate,
+    lens,
+    retrieve,
+    runs,
+    score,
+)
 from optibench.core.errors import OptibenchError
 from optibench.core.version import VERSION
 
@@ -24,7 +37,7 @@ for _command in (
         calibrate.check,
     ),
     *(lens.psf, devices.load, capture.capture, capture.export, evaluate.evaluate, evaluate.report, runs.info),
-    *(retrieve.retrieve, retrieve.influence),
+    *(retrieve.retrieve, retrieve.influence, design.design),
 ):
     app.command()(_command)
 app.command("import")(capture.import_)

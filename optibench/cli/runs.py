@@ -14,7 +14,7 @@ from optibench.workflows.words import run_lines
 
 RunFile = Annotated[Path, Argument(help="A run's HDF5 file.")]
 NoCaptions = Annotated[bool, Option("--no-captions", help="Leave the captions out; the demo then downloads nothing.")]
-Captioner = Annotated[str | None, Option(help="A Hugging Face captioner's name or folder; by default SmolVLM-256M.")]
+Captioner = Annotated[str | None, Option(help="A Hugging Face captioner, or a design's folder; by default SmolVLM.")]
 
 
 def caption_keys(name: str | None, no_captions: bool) -> dict[str, Any]:

@@ -1,8 +1,12 @@
 """Moving images between pixel grids, one matrix for each axis, and between sRGB and linear light."""
 
+from typing import Any, cast
+
 import numpy as np
 
-from optibench.core.types import Array
+from optibench.core.types import Array, T
+
+_TOE = 0.0031308  # below it, sRGB is linear
 
 
 def area_matrix(start: float, step: float, count: int, cells: int) -> Array:
@@ -25,11 +29,17 @@ def to_linear(image: Array) -> Array:
     return np.asarray(decode_srgb(np.arange(256) / 255).astype(np.float32)[image])
 
 
+def encode_srgb(linear: T) -> T:
+    """Both are from 0 to 1, as arrays or as tensors, whose gradient is finite at black."""
+    light: Any = linear
+    light = light.clip(0, 1)
+    curve = 1.055 * (light.clip(_TOE) ** (1 / 2.4) - _TOE ** (1 / 2.4))
+    return cast(T, 12.92 * light.clip(0, _TOE) + curve)
+
+
 def to_srgb(linear: Array) -> Array:
     """Linear light as 8-bit sRGB, for people and for networks that were trained on photos."""
-    light = np.clip(linear, 0, 1)
-    encoded = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
-    return np.asarray(np.rint(encoded * 255), np.uint8)
+    return np.asarray(np.rint(encode_srgb(np.asarray(linear)) * 255), np.uint8)
 
 
 def to_planes(picture: Array) -> Array:

@@ -12,7 +12,7 @@ from optibench.core.errors import InputError
 from optibench.core.lens import Lens
 from optibench.core.mirror.fit import LensFit, Method, fit_lens
 from optibench.core.mirror.model import MirrorModel
-from optibench.core.optics import Optics, Wavefront
+from optibench.core.optics import Optics, Sensor, Wavefront
 from optibench.core.optics.path import LightPath, with_ghost
 from optibench.core.records import Psf
 from optibench.core.settings import BenchSettings
@@ -21,6 +21,8 @@ from optibench.core.types import Array, FilePath, Progress, Roi, silent
 
 Light = Literal["source", "screen"]
 
+WHITE = 0.8
+"""Of the sensor's range, at the automatic exposure."""
 _SAME_SCALE = 0.02
 _TYPED_SCALE = 0.06  # a scale that is typed to be one screen pixel's may be this far from the measured one
 _NEAR_AXIS = 8  # pixels; the arms rest for a spot that is nearer
@@ -113,6 +115,15 @@ class Twin:
         pixel = scale * self.settings.camera.pixel
         optics = replace(self.optics(), wavelengths=[self.settings.source.wavelength], pixel=pixel)
         return fit_lens(lens, self.mirror, optics, method, progress)
+
+    def scene_sensor(self, scale: float) -> Sensor:
+        """The sensor pixels of one scene pixel, as one. On a Bayer camera each colour gets a third of them."""
+        own, pixels = Sensor(), scale**2
+        if made := self.calibration:
+            electrons = (made.sensor.ceiling - made.sensor.black) / made.sensor.gain
+            own = Sensor(electrons, made.sensor.read_noise / made.sensor.gain)
+            pixels /= 3 if made.spot.bayer else 1
+        return Sensor(own.full_well * pixels, own.read_noise * pixels**0.5, bits=16, black_level=512.0)
 
     def arm_drives(self, volts: Array) -> Array:
         """The drives of the tilt arms that bring the spot of these voltages back to the axis, as far as they can."""

@@ -10,7 +10,7 @@ from optibench.experiments.evaluation.evaluator import Evaluator, Finding, NotRu
 from optibench.experiments.evaluation.pictures import Pictures
 from optibench.experiments.metrics import meteor, score_captions
 from optibench.experiments.metrics.bootstrap import resampled
-from optibench.experiments.networks import HubCaptioner
+from optibench.experiments.networks import load_captioner
 
 _NAMES = {"cider": "CIDEr", **{f"bleu_{n}": f"BLEU-{n}" for n in range(1, 5)}, "rouge_l": "ROUGE-L"}
 _SHUFFLES = 10
@@ -28,19 +28,16 @@ class Captions(Evaluator):
         labels = study.scenes.labels
         self.scenes = [scene for scene in self.scenes if labels[scene].get("captions")]
         self._references = [labels[scene]["captions"] for scene in self.scenes]
-        self._model = HubCaptioner(study.settings.captioner)
-        self.notes += [
-            f"By {self._model.version}, which was not adapted to these pictures.",
-            "A public captioner may have been trained on these photos, as most were on COCO's.",
-            "Chance is the same captions on other scenes.",
-        ]
+        self._model = load_captioner(study.settings.captioner)
+        self.notes += [*self._model.notes, "Chance is the same captions on other scenes."]
         if not self.scenes:
             self.not_run["Caption scores"] = "no scene has reference captions"
 
     def score(self, pictures: Pictures) -> Iterator[Finding]:
         shown = self.study.gallery if pictures.view.facts.kind in ("original", "captured") else []
         scenes = list(dict.fromkeys(self.scenes + shown))
-        found = pictures.map("Captioning", self._model.version, scenes, lambda some: self._model(pictures.take(some)))
+        caption, version, _ = self._model
+        found = pictures.map("Captioning", version, scenes, lambda some: caption(pictures.take(some)))
         yield from (Remark(scene, str(text)) for scene, text in zip(scenes, found, strict=True))
         if not (captions := list(map(str, found[: len(self.scenes)]))):
             return
