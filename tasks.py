@@ -52,7 +52,7 @@ def gui(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     install("dev")
     if not arguments:  # two processes of one thread do more than one of two, and one can wait while the other works
-        arguments, os.environ["OMP_NUM_THREADS"] = ("--numprocesses", "2", "--dist", "worksteal"), "1"
+        arguments, os.environ["OMP_NUM_THREADS"] = ("--numprocesses", "2", "--dist", "worksteal", "-m", "not slow"), "1"
     run("python", "-m", "pytest", *arguments)
 
 

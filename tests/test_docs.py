@@ -1,12 +1,13 @@
-"""The manual's Python examples run, page by page, in a folder that `optibench init` made."""
+"""The manual's Python examples run, page by page, in a folder that `optibench init` made and that is calibrated."""
 
 import re
 import shutil
+from unittest.mock import create_autospec
 
 import pytest
 
 from benches import ROOT
-from optibench import Lens
+from optibench import Lens, calibration
 from optibench.workflows.init import init
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
@@ -21,6 +22,8 @@ def test_examples(name, calibrated, tmp_path, monkeypatch):
     init(tmp_path / "lab")
     shutil.copytree(calibrated.parent, tmp_path / "lab", dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "lab")
+    done_already = create_autospec(calibration.calibrate, side_effect=lambda bench, *more, **keys: bench.calibration)
+    monkeypatch.setattr(calibration, "calibrate", done_already)
     exec(compile("\n".join(blocks(name, "python")), name, "exec"), {})
 
 

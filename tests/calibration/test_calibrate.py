@@ -135,6 +135,7 @@ def test_a_refit_needs_no_bench_and_keeps_the_old_file(cli, calibrated, monkeypa
     assert Image.open(json.loads(out)["picture"]).width > 1000
 
 
+@pytest.mark.slow
 def test_another_mirror_without_stage_shutter_or_flipper(tmp_path):
     """Its hysteresis, creep and plate are not the twin's. The operator moves the camera once, for the sign."""
     asked = []

@@ -30,6 +30,7 @@ def lens_file(tmp_path):
     return tmp_path / "lens.json"
 
 
+@pytest.mark.slow
 def test_from_init_to_report(result, cli, tmp_path, monkeypatch):
     folder = tmp_path / "my bench"
     result("init", folder)

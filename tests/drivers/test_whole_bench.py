@@ -10,6 +10,7 @@ from optibench.drivers.dmp40 import VENDOR_MODES
 from optibench.workflows.init import EXAMPLE_LENS, init
 
 
+@pytest.mark.slow
 def test_calibrate_load_and_capture(cli, lab, tmp_path, calibrated_once):
     def run(*arguments):
         status, out, err = cli(*arguments, "--json")
