@@ -6,7 +6,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QKeySequence, QShortcut
 from PyQt6.QtWidgets import QProgressBar, QToolBar, QWidget
 
-from optibench.gui.controls import boxed, button, label, readout, row
+from optibench.gui.controls import button, fill, label, readout, row
 from optibench.gui.lab import Lab
 from optibench.gui.serving import Line, Step
 from optibench.gui.worker import Worker
@@ -58,7 +58,7 @@ class TopBar(_Fixed):
         self.badge = label("SIMULATED", "Nothing here comes from real hardware")
         self.badge.setObjectName("simulated")
         self.activities = Activity(lab.bench), Activity(lab.evaluator)
-        self.addWidget(boxed(row(self.stop, self.badge, (self._name, 1), *self.activities), 2))
+        self.addWidget(fill(QWidget(), row(self.stop, self.badge, (self._name, 1), *self.activities), 2))
         lab.changed.connect(self._update)
         self._update()
 
@@ -79,7 +79,7 @@ class TroubleBar(_Fixed):
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.reconnect = button("Reconnect", "Connect each device again that does not answer", lab.reconnect, "Ctrl+R")
         self._dismiss = button("Dismiss", "The log keeps it", self.hide)
-        self.addWidget(boxed(row((self.text, 1), self.reconnect, self._dismiss), 4))
+        self.addWidget(fill(QWidget(), row((self.text, 1), self.reconnect, self._dismiss), 4))
         lab.said.connect(self._hear)
         lab.changed.connect(self._update)
 

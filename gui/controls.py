@@ -139,8 +139,7 @@ def column(*items: Item | tuple[Item, int]) -> QBoxLayout:
     return _filled(QVBoxLayout(), items)
 
 
-def boxed(layout: QLayout, margin: int = 0) -> QWidget:
-    widget = QWidget()
+def fill(widget: W, layout: QLayout, margin: int = 0) -> W:
     layout.setContentsMargins(*[margin] * 4)
     widget.setLayout(layout)
     return widget

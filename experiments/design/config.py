@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, StrictBool, StrictInt, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, StrictBool, StrictInt, model_validator
 
 from optibench.core import paper
 from optibench.core.errors import InputError
@@ -94,10 +94,7 @@ def _photos(entry: Any) -> Source | Captures:
     return Captures.parse(entry) if isinstance(entry, dict) and "run" in entry else Source.of(entry)
 
 
-_Photos = Annotated[
-    list[Annotated[Any, PlainValidator(_photos), PlainSerializer(lambda entry: entry.model_dump(mode="json"))]],
-    BeforeValidator(as_list),
-]
+_Photos = Annotated[list[Annotated[Any, PlainValidator(_photos)]], BeforeValidator(as_list)]
 
 
 class Design(Document):

@@ -7,7 +7,7 @@ import numpy as np
 from PyQt6.QtWidgets import QProgressBar, QWidget
 
 from optibench.gui import theme
-from optibench.gui.controls import column, page, row, write
+from optibench.gui.controls import column, fill, page, row, write
 from optibench.gui.pictures import Picture, plot
 from optibench.gui.wording import paragraph
 from optibench.workflows.lab.browsing import Course
@@ -26,8 +26,7 @@ class CourseView(QWidget):
         self.shift = plot("minutes", "shift, px", "Drift: sensor pixels from where scenes were predicted to land")
         self.latest = [Picture("") for _ in range(4)]
         plots, pictures = row((self.likeness, 1), (self.shift, 1)), row(*((each, 1) for each in self.latest))
-        self.setLayout(layout := column(self.bar, (self.report, 3), (plots, 3), "Latest captures", (pictures, 2)))
-        layout.setContentsMargins(0, 0, 0, 0)
+        fill(self, column(self.bar, (self.report, 3), (plots, 3), "Latest captures", (pictures, 2)))
         self.clear()
 
     def clear(self) -> None:

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QGraphicsItem, QProgressBar, QWidget
 
 from optibench.core.types import Roi
 from optibench.gui import theme
-from optibench.gui.controls import column, described, readout, row, tint
+from optibench.gui.controls import column, described, fill, readout, row, tint
 from optibench.gui.pictures import canvas, on_double_click
 from optibench.workflows.lab.viewfinder import BINS, MARK, Framing, Glance
 
@@ -74,8 +74,7 @@ class Finder(QWidget):
         self.drawing.setParentItem(self.view.childGroup)
         self.view.disableAutoRange()
         on_double_click(self.view, self._fit)
-        self.setLayout(layout := column(self._canvas))
-        layout.setContentsMargins(0, 0, 0, 0)
+        fill(self, column(self._canvas))
 
     @property
     def visible(self) -> Roi | None:
@@ -121,10 +120,7 @@ class Readouts(QWidget):
         self._histogram = pg.PlotCurveItem(pen=theme.DIM, brush=theme.RAISED, fillLevel=0)
         view.addItem(self._histogram, ignoreBounds=True)
         view.setRange(xRange=(0, BINS), yRange=(0, 7))
-        self.setLayout(
-            layout := row((column((self.sharpness, 1), self.bar), 1), (column(self.figures, (widget, 1)), 1))
-        )
-        layout.setContentsMargins(0, 0, 0, 0)
+        fill(self, row((column((self.sharpness, 1), self.bar), 1), (column(self.figures, (widget, 1)), 1)))
         self.clear()
 
     def clear(self) -> None:

@@ -3,7 +3,7 @@
 from PyQt6.QtWidgets import QWidget
 
 from optibench.gui import theme
-from optibench.gui.controls import column, page, row
+from optibench.gui.controls import column, fill, page, row
 from optibench.gui.pictures import Gallery, plot
 from optibench.gui.wording import paragraph
 from optibench.workflows.lab.shaping import Comparison
@@ -25,8 +25,7 @@ class Portraits(QWidget):
         mtf.addLegend(offset=(-1, 1), verSpacing=-8)
         self._curves = {name: mtf.plot(pen=pen, name=name) for name, pen in _PENS.items()}
         self.report = page("What the bench's mirror makes of the lens appears here.")
-        self.setLayout(layout := column((self.wavefronts, 1), (self.psfs, 1), (row((mtf, 2), (self.report, 3)), 1)))
-        layout.setContentsMargins(0, 0, 0, 0)
+        fill(self, column((self.wavefronts, 1), (self.psfs, 1), (row((mtf, 2), (self.report, 3)), 1)))
 
     def put(self, found: Comparison | None) -> None:
         portraits = found.portraits if found else {}

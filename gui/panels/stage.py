@@ -7,7 +7,7 @@ from PyQt6.QtCore import QSignalBlocker
 from PyQt6.QtWidgets import QWidget
 
 from optibench.gui import dialogs
-from optibench.gui.controls import button, enable, narrow, number, row
+from optibench.gui.controls import button, enable, fill, narrow, number, row
 from optibench.gui.lab import Lab
 from optibench.workflows.lab import live
 from optibench.workflows.lab.session import Facts, Posture
@@ -26,8 +26,7 @@ class StageRow(QWidget):
         self.focus = button("Focus", "Move the camera to this light's calibrated focus", self._focus)
         self.home = button("Home", "Drive the stage to the end of its travel, to find its zero", self._home)
         narrow(self.focus, self.home)
-        self.setLayout(layout := row("Stage", (self.position, 1), self.focus, self.home))
-        layout.setContentsMargins(0, 0, 0, 0)
+        fill(self, row("Stage", (self.position, 1), self.focus, self.home))
         lab.calibrated.connect(self._learn)
         lab.changed.connect(self._update)
         lab.bench.told.connect(self._hear)

@@ -16,9 +16,9 @@ def _poisson(mean: Tensor, generator: torch.Generator | None) -> Tensor:
     Its dim pixels get their few electrons one by one: each lands anywhere, and stays by that pixel's share of the most.
     """
     flat = mean.flatten()
-    if len(flat) < _MANY or flat[::97].median() > _DIM:
+    if len(flat) < _MANY or (usual := flat[::97].median()) > _DIM:
         return torch.poisson(mean, generator)
-    most = 1.5 * flat[::97].median() + 1e-3
+    most = 1.5 * usual + 1e-3
     places = torch.randint(
         len(flat), (int(torch.poisson(most * len(flat), generator)),), generator=generator, device=flat.device
     )
